@@ -1,0 +1,13 @@
+from . import analysis as analysis
+from . import coffea as coffea
+from . import errors as errors
+from . import io as io
+from . import kinematics as kinematics
+from . import lsl as lsl
+from . import mem as mem
+from . import plot as plot
+from . import selection as selection
+from . import simulate as simulate
+from . import stats as stats
+from .errors import EtmissError as EtmissError
+from .io import read as read
