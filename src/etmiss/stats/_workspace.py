@@ -1,0 +1,60 @@
+"""Saving a model and its data for pyhf's command line, cabinetry and HEPData."""
+
+import copy
+import math
+from typing import Any
+
+import pyhf
+
+from etmiss.stats._asymptotic import Asymptotic
+from etmiss.stats._experiment import Experiment
+from etmiss.stats._scan import Crossings
+
+
+def workspace(model: pyhf.Model, data: Any = None, *, blind: bool = False) -> pyhf.Workspace:
+    """The model and its data as a pyhf workspace, which is a dict for `json.dump`.
+
+    Without data, and when blind, every bin holds the nominal expectation for μ = 1, and the
+    measurement is called ``"expected"``.
+
+    Parameters
+    ----------
+    model, data, blind
+        As for `upper_limit`.
+
+    Examples
+    --------
+    >>> from etmiss import stats
+    >>> workspace(stats.model(signal=[5], backgrounds={"WW": [50]}), data=[53])["observations"]
+    [{'name': 'main', 'data': [53.0]}]
+    """
+    config = model.config
+    experiment = Experiment(model, None if blind else data, blind=False)
+    row = experiment.data_or_asimov(1)
+    settings = {entry["name"]: entry for entry in copy.deepcopy(model.spec.get("parameters", []))}
+
+    # Other tools keep to the bounds of μ, so those must hold the limits of these data.
+    tests = Asymptotic(experiment, row)
+    crossings = Crossings(tests.cls, 0.95, 0, experiment.resolution(0), toys=False)
+    lower, upper = config.suggested_bounds()[config.poi_index]
+    upper = max(upper, math.ceil(2 * max(crossings.upper(0), crossings.upper(5))))
+    settings.setdefault(config.poi_name, {"name": config.poi_name})["bounds"] = [[lower, upper]]
+
+    auxiliary = iter(row[config.nmaindata :].tolist())
+    for name in config.auxdata_order if experiment.kind == "observed" else ():
+        nominal = list(config.param_set(name).auxdata)
+        if (measured := [next(auxiliary) for _ in nominal]) != nominal:
+            settings.setdefault(name, {"name": name})["auxdata"] = measured
+
+    measurement = {"poi": config.poi_name, "parameters": list(settings.values())}
+    return pyhf.Workspace(
+        {
+            "channels": model.spec["channels"],
+            "measurements": [{"name": experiment.kind, "config": measurement}],
+            "observations": [
+                {"name": channel, "data": row[bins].tolist()}
+                for channel, bins in config.channel_slices.items()
+            ],
+            "version": pyhf.schema.version,
+        }
+    )
