@@ -1,0 +1,13 @@
+from . import skims as skims
+from .generator import generate as generate
+from .process import BUILT_IN as BUILT_IN
+from .process import Process as Process
+from .process import from_lhe as from_lhe
+from .process import from_slha as from_slha
+from .sample import Sample as Sample
+from .sample import concatenate as concatenate
+from .sample import mix as mix
+from .sample import pseudodata as pseudodata
+from .sample import write_events as write_events
+from .veto import Preview as Preview
+from .veto import Veto as Veto
