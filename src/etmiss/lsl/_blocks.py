@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from etmiss._jit import helper
 from etmiss.lsl._inputs import Floats, Integers
+from etmiss.lsl._vector import BLOCK, append, inside
 
-BLOCK = 64
+# How many centres are searched at once.
+GROUP = 8
 
 
 class Blocks(NamedTuple):
@@ -18,6 +21,21 @@ class Blocks(NamedTuple):
     low: Floats  # (features, blocks): the corners of each block's box
     high: Floats
     middle: Floats  # (features, blocks): the mean of each block
+
+
+class Lists(NamedTuple):
+    """The events near each centre of a group. Only the part that is used takes up memory."""
+
+    counts: Integers
+    distances: Floats  # (GROUP, room), squared
+    weights: Floats  # with no room where the events are all alike
+
+
+def make_lists(events: int, weighted: bool) -> Lists:
+    room = events + BLOCK
+    return Lists(
+        np.empty(GROUP, np.int64), np.empty((GROUP, room)), np.empty((GROUP, room * weighted))
+    )
 
 
 def make_blocks(points: Floats) -> Blocks:
@@ -36,12 +54,21 @@ def make_blocks(points: Floats) -> Blocks:
         size //= 2
     blocks = columns.reshape(features, count, BLOCK)
     return Blocks(
-        np.ascontiguousarray(blocks.transpose(1, 0, 2)),
+        _on_cache_lines(blocks.transpose(1, 0, 2)),
         np.where(rows < events, rows, -1).reshape(count, BLOCK),
         np.nanmin(blocks, axis=2),
         np.nanmax(blocks, axis=2),
         np.nanmean(blocks, axis=2),
     )
+
+
+def _on_cache_lines(values: Floats) -> Floats:
+    """A copy that starts at a multiple of 64 bytes, so that no vector load spans two lines."""
+    room = np.empty(values.size + 8)
+    start = -room.ctypes.data % 64 // 8
+    copy = room[start : start + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
 
 
 def _halve(columns: Floats, rows: Integers, start: int, stop: int, size: int, cut: int) -> None:
@@ -66,50 +93,36 @@ def squared_distances(columns: Floats, centre: Floats, out: Floats) -> None:
 
 
 @helper
-def squared_gaps(blocks: Blocks, centre: Floats, out: Floats) -> None:
-    """From `centre` to the nearest point of each block's box."""
-    low, high = blocks.low, blocks.high
-    for i in range(len(out)):
-        out[i] = 0.0
-    for k in range(len(centre)):
-        x = centre[k]
-        for i in range(len(out)):
-            out[i] += max(max(low[k, i] - x, x - high[k, i]), 0.0) ** 2
-
-
-@helper
 def collect(
-    points: Floats,
-    weights: Floats,
-    gaps: Floats,
-    centre: Floats,
-    reach: float,
-    found: Floats,
-    found_weights: Floats,
-) -> int:
-    """List the squared distances up to `reach`, and their weights unless `weights` is empty."""
+    blocks: Blocks, weights: Floats, centres: Floats, reaches: Floats, lists: Lists
+) -> None:
+    """List the events within each centre's squared reach, and their weights if there are any.
+
+    The centres are close together, and share each block while it is in the fastest cache.
+    """
+    points, low, high = blocks.points, blocks.low, blocks.high
+    counts, found, found_weights = lists
+    gaps, touched_by = np.empty(len(points)), np.empty(len(points), np.int64)
+    for block in range(len(points)):
+        touched_by[block] = 0
+    for c in range(len(centres)):
+        counts[c], reach = 0, reaches[c]
+        for block in range(len(points)):
+            gaps[block] = 0.0
+        for k in range(len(low)):
+            x = centres[c, k]
+            for block in range(len(points)):
+                gaps[block] += max(max(low[k, block] - x, x - high[k, block]), 0.0) ** 2
+        for block in range(len(points)):
+            touched_by[block] |= (gaps[block] <= reach) << c
     distances = np.empty(BLOCK)
-    # An unsigned index spares the test for negative ones, and adding the comparison a branch.
-    count = np.uint64(0)
-    for block in range(len(gaps)):
-        if gaps[block] > reach:
-            continue
-        x = centre[0]
-        for i in range(BLOCK):
-            distances[i] = (points[block, 0, i] - x) ** 2
-        for k in range(1, len(centre)):
-            x = centre[k]
-            for i in range(BLOCK):
-                distances[i] += (points[block, k, i] - x) ** 2
-        if len(weights):
-            for i in range(BLOCK):
-                distance = distances[i]
-                found[count] = distance
-                found_weights[count] = weights[block, i]
-                count += np.uint64(distance <= reach)
-        else:
-            for i in range(BLOCK):
-                distance = distances[i]
-                found[count] = distance
-                count += np.uint64(distance <= reach)
-    return int(np.int64(count))
+    for block in range(len(points)):
+        waiting = touched_by[block]
+        while waiting:
+            c = trailing_zeros(waiting)
+            waiting &= waiting - 1
+            bits = inside(points, block, centres, c, reaches[c], distances)
+            end = c * found.shape[1] + counts[c]
+            if len(weights):
+                append(found_weights, end, weights, block, bits)
+            counts[c] += append(found, end, distances, 0, bits)

@@ -7,10 +7,12 @@ the few bins that can hold the maximum are sorted and scanned event by event.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etmiss._jit import helper, kernel
-from etmiss.lsl._blocks import BLOCK, Blocks, collect, squared_distances, squared_gaps
+from etmiss.lsl._blocks import GROUP, Blocks, Lists, collect, make_lists, squared_distances
 from etmiss.lsl._inputs import Floats, Integers
+from etmiss.lsl._vector import BLOCK
 
 # Values of ρ that differ by less are tied, and the smaller sphere wins.
 RHO_TIE = 1e-12
@@ -28,31 +30,30 @@ class Scan(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """One sample's events round a centre: as a list, and added up below each bin edge."""
+    """One sample's events round a group of centres, and for one centre, added up below each edge."""
 
-    distances: Floats
-    weights: Floats  # empty where the events are all alike
+    lists: Lists
     below: Integers
     positive: Floats
     negative: Floats
-    next_slot: Integers
+    latest: NDArray[np.int32]  # the events of a bin form a chain: its last one,
+    previous: NDArray[np.int32]  # and for each the one before
     ordered: Floats
     ordered_weights: Floats
 
 
 def workspace(events: int, n_max: int, weighted: bool) -> Neighbours:
     """Room for one thread's neighbours. Only the part that is used takes up memory."""
-    edges = min(max(n_max // 8, 16), 4096) + 2
-    size, weights = events + 1, (events + 1) * weighted
+    edges = min(max(n_max // 4, 16), 8192) + 2
     return Neighbours(
-        np.empty(size),
-        np.empty(weights),
+        make_lists(events, weighted),
         np.empty(edges, np.int64),
         np.zeros(edges),
         np.zeros(edges),
-        np.empty(edges, np.int64),
-        np.empty(size),
-        np.empty(weights),
+        np.empty(edges, np.int32),
+        np.empty(events, np.int32),
+        np.empty(events),
+        np.empty(events * weighted),
     )
 
 
@@ -68,32 +69,29 @@ def best_spheres(
     out: Floats,
 ) -> None:
     """Fill `out` with ρ_max, N_B, r², N_D and b of each centre."""
-    gaps, middles = np.empty(len(reference.points)), np.empty(len(reference.points))
-    data_gaps = np.empty(len(data.points))
+    middles, reaches = np.empty(len(reference.points)), np.empty(GROUP)
     bounds = np.empty(len(near.below) - 1)
     reach = scan.diameter
-    for row in range(len(centres)):
-        centre = centres[row]
-        squared_gaps(reference, centre, gaps)
-        squared_distances(reference.middle, centre, middles)
-        wanted, found = 1.05 * scan.n_max / BLOCK + 2, 0
-        while found < scan.n_max:
-            reach = _reach_of(middles, wanted, reach, scan.diameter)
-            found = collect(
-                reference.points, weights, gaps, centre, reach, near.distances, near.weights
-            )
-            wanted *= 1.25
-        squared_gaps(data, centre, data_gaps)
-        found_data = collect(
-            data.points, weights[:0], data_gaps, centre, reach, near_data.distances, near.weights
-        )
-        per_bin = (len(bounds) - 1) / reach
-        _histogram(near, found, per_bin)
-        _histogram(near_data, found_data, per_bin)
-        _bound_bins(near, near_data.below, scan, bounds)
-        _sort_open_bins(near, found, per_bin, bounds)
-        _sort_open_bins(near_data, found_data, per_bin, bounds)
-        _scan_open_bins(near, near_data, scan, bounds, out[row])
+    for start in range(0, len(centres), GROUP):
+        group = centres[start : start + GROUP]
+        wanted, fewest = 1.07 * scan.n_max / BLOCK + 4, 0
+        while fewest < scan.n_max:
+            for c in range(len(group)):
+                squared_distances(reference.middle, group[c], middles)
+                reaches[c] = reach = _reach_of(middles, wanted, reach, scan.diameter)
+            collect(reference, weights, group, reaches, near.lists)
+            wanted, fewest = 1.25 * wanted, scan.n_max
+            for c in range(len(group)):
+                fewest = min(fewest, near.lists.counts[c])
+        collect(data, weights[:0], group, reaches, near_data.lists)
+        for c in range(len(group)):
+            per_bin = (len(bounds) - 1) / reaches[c]
+            _histogram(near, c, per_bin)
+            _histogram(near_data, c, per_bin)
+            _bound_bins(near, near_data.below, scan, bounds)
+            _sort_open_bins(near, c, bounds)
+            _sort_open_bins(near_data, c, bounds)
+            _scan_open_bins(near, near_data, scan, bounds, out[start + c])
 
 
 @helper
@@ -120,68 +118,75 @@ def _reach_of(middles: Floats, wanted: float, guess: float, diameter: float) -> 
 
 
 @helper
-def _histogram(near: Neighbours, found: int, per_bin: float) -> None:
-    distances, weights = near.distances, near.weights
+def _histogram(near: Neighbours, c: int, per_bin: float) -> None:
+    distances, weights = near.lists.distances[c], near.lists.weights[c]
+    found, latest, previous = near.lists.counts[c], near.latest, near.previous
     below, positive, negative = near.below, near.positive, near.negative
-    for edge in range(len(below)):
-        below[edge] = 0
-        positive[edge] = 0.0
-        negative[edge] = 0.0
+    # Until its chain is made, an event's link holds the upper edge of its bin.
+    for i in range(found):
+        previous[i] = np.int32(distances[i] * per_bin) + 1
     if len(weights):
+        for edge in range(len(below)):
+            positive[edge] = negative[edge] = 0.0
         for i in range(found):
-            upper = np.uint32(np.int32(distances[i] * per_bin) + 1)
-            below[upper] += 1
-            positive[upper] += max(weights[i], 0.0)
-            negative[upper] += min(weights[i], 0.0)
+            positive[np.uint32(previous[i])] += max(weights[i], 0.0)
+            negative[np.uint32(previous[i])] += min(weights[i], 0.0)
         for edge in range(1, len(below)):
             positive[edge] += positive[edge - 1]
             negative[edge] += negative[edge - 1]
-    else:
-        for i in range(found):
-            below[np.uint32(np.int32(distances[i] * per_bin) + 1)] += 1
-    for edge in range(1, len(below)):
-        below[edge] += below[edge - 1]
+    for edge in range(len(below)):
+        below[edge] = 0
+    for i in range(found):
+        upper = np.uint32(previous[i])
+        below[upper] += 1
+        previous[i], latest[upper] = latest[upper], i
+    total = 0
+    for edge in range(len(below)):
+        total += below[edge]
+        below[edge] = total
 
 
 @helper
 def _bound_bins(near: Neighbours, data_below: Integers, scan: Scan, bounds: Floats) -> None:
     """Leave in `bounds` a value of 0 or more for the bins that can hold the maximum."""
     below, positive, negative = near.below, near.positive, near.negative
-    if not len(near.weights):
+    if not len(near.ordered_weights):
         for edge in range(len(below)):
             positive[edge] = scan.weight * below[edge]
+    # ρ rises with N_D and falls with b. The centre is among the data, and is not counted.
+    # Each loop is free of branches, so that it runs on several bins at once.
+    for i in range(len(bounds)):
+        b = positive[i + 1] + negative[i + 1]
+        real = (below[i] < below[i + 1]) & (scan.n_min <= below[i + 1])
+        real &= (below[i + 1] <= scan.n_max) & (b > 2 * scan.no_weight)
+        rho = (data_below[i] - 1 - b) / np.sqrt(b)
+        bounds[i] = rho if real else -np.inf
     reached = -1e300
     for i in range(len(bounds)):
-        bounds[i] = -np.inf
-        if below[i + 1] == below[i] or below[i + 1] < scan.n_min or below[i] >= scan.n_max:
-            continue
-        # ρ rises with N_D and falls with b. The centre is among the data, and is not counted.
-        least = positive[i] + negative[i + 1]
-        bounds[i] = (data_below[i + 1] - 1 - least) / np.sqrt(least) if least > 0 else np.inf
-        last = positive[i + 1] + negative[i + 1]
-        if below[i + 1] <= scan.n_max and last > 2 * scan.no_weight:
-            reached = max(reached, (data_below[i] - 1 - last) / np.sqrt(last))
+        if bounds[i] > reached:
+            reached = bounds[i]
+    reached -= 1e-6 * (1 + abs(reached))
     for i in range(len(bounds)):
-        bounds[i] -= reached - 1e-6 * (1 + abs(reached))
+        b = max(positive[i] + negative[i + 1], 1e-300)
+        real = (below[i] < below[i + 1]) & (scan.n_min <= below[i + 1]) & (below[i] < scan.n_max)
+        margin = (data_below[i + 1] - 1 - b) / np.sqrt(b) - reached
+        bounds[i] = margin if real else -1.0
 
 
 @helper
-def _sort_open_bins(near: Neighbours, found: int, per_bin: float, bounds: Floats) -> None:
+def _sort_open_bins(near: Neighbours, c: int, bounds: Floats) -> None:
     """Put the events of the open bins where a sort of all events would put them."""
-    distances, below, next_slot = near.distances, near.below, near.next_slot
-    weights, ordered, ordered_weights = near.weights, near.ordered, near.ordered_weights
-    for i in range(len(bounds)):
-        next_slot[i] = below[i] if bounds[i] >= 0 else -1
-    for event in range(found):
-        index = np.uint32(np.int32(distances[event] * per_bin))
-        slot = next_slot[index]
-        if slot >= 0:
-            ordered[slot] = distances[event]
-            if len(weights):
-                ordered_weights[slot] = weights[event]
-            next_slot[index] = slot + 1
+    distances, weights = near.lists.distances[c], near.lists.weights[c]
+    below, latest, previous = near.below, near.latest, near.previous
+    ordered, ordered_weights = near.ordered, near.ordered_weights
     for i in range(len(bounds)):
         if bounds[i] >= 0:
+            event = latest[i + 1]
+            for slot in range(below[i], below[i + 1]):
+                ordered[slot] = distances[event]
+                if len(weights):
+                    ordered_weights[slot] = weights[event]
+                event = previous[event]
             _shell_sort(ordered, ordered_weights, below[i], below[i + 1])
 
 
@@ -192,12 +197,16 @@ def _shell_sort(keys: Floats, weights: Floats, start: int, stop: int) -> None:
     while gap > 1:
         gap = (gap // 3) | 1 if gap > 16 else 1
         for i in range(start + gap, stop):
+            key, weight = keys[i], weights[i] if len(weights) else 0.0
             j = i
-            while j - gap >= start and keys[j - gap] > keys[j]:
-                keys[j], keys[j - gap] = keys[j - gap], keys[j]
+            while j - gap >= start and keys[np.uint64(j - gap)] > key:
+                keys[np.uint64(j)] = keys[np.uint64(j - gap)]
                 if len(weights):
-                    weights[j], weights[j - gap] = weights[j - gap], weights[j]
+                    weights[j] = weights[j - gap]
                 j -= gap
+            keys[j] = key
+            if len(weights):
+                weights[j] = weight
 
 
 @helper

@@ -66,3 +66,22 @@ def _fit(method: str | None, values: Floats) -> PiecewiseLinear:
         (values.mean(), values.std()) if method == "standard" else (values[0], np.ptp(values))
     )
     return PiecewiseLinear(np.array([zero, zero + unit]), np.array([0.0, 1.0]))
+
+
+class SearchSpace:
+    """Scaled features in a unit in which their mean variance is 1, whichever scaling is used."""
+
+    def __init__(self, method: str | None, pool: Floats, names: Sequence[str]) -> None:
+        self._scaling = Scaling(method, pool, names, "all samples")
+        scaled = self._scaling(pool)
+        self.unit = float(np.sqrt(scaled.var(axis=0).mean()))
+        # The smallest radius follows the quartiles, which outliers don't inflate.
+        low, high = np.quantile(scaled, [0.25, 0.75], axis=0) / self.unit
+        self.resolution = max(float(np.mean(high - low)) or 1.0, 1e-4) / 128
+
+    def __call__(self, points: Floats) -> Floats:
+        # On a fine grid, the rounding errors that other units would bring are gone.
+        return np.round(self._scaling(points) * (2**30 / self.unit)) / 2**30
+
+    def undo(self, points: Floats) -> Floats:
+        return self._scaling.undo(points * self.unit)

@@ -10,10 +10,11 @@ import numpy as np
 
 from etmiss._parallel import thread_map
 from etmiss.errors import InputError
-from etmiss.lsl._blocks import BLOCK, make_blocks
+from etmiss.lsl._blocks import make_blocks
 from etmiss.lsl._inputs import Columns, Floats, Integers, Sample, largest_count, whole_number
 from etmiss.lsl._rho_kernel import Scan, best_spheres, workspace
 from etmiss.lsl._scaling import Scaling
+from etmiss.lsl._vector import BLOCK
 
 _CENTRES_PER_TASK = 512
 
