@@ -32,20 +32,20 @@ def chi(yields: Yields | Mapping[str, Yields], *, log: bool = True, ax: Axes | N
             raise InputError(f"choose one of the channels {list(yields)} to draw")
         (yields,) = yields.values()
     edges = np.arange(len(yields.edges))
-    with styled_axes(ax) as ax:
+    with styled_axes(ax) as axes:
         total = np.zeros_like(yields.signal)
         # The smallest background goes at the bottom, where a logarithmic axis still shows it.
         layers = sorted(enumerate(yields.backgrounds.items()), key=lambda x: x[1][1].sum())
         for i, (name, counts) in layers:
             shade = _BACKGROUND_COLOURS[i % len(_BACKGROUND_COLOURS)]
             top, label = total + counts, literal(name)
-            ax.stairs(top, edges, baseline=total, fill=True, color=shade, label=label)
+            axes.stairs(top, edges, baseline=total, fill=True, color=shade, label=label)
             total = top
         if yields.signal.any():
             top = total + yields.signal
-            ax.stairs(top, edges, baseline=total, fill=True, color=_SIGNAL_COLOUR, label="Signal")
+            axes.stairs(top, edges, baseline=total, fill=True, color=_SIGNAL_COLOUR, label="Signal")
         if yields.error.any():
-            ax.stairs(
+            axes.stairs(
                 total + yields.error,
                 edges,
                 baseline=total - yields.error,
@@ -56,24 +56,25 @@ def chi(yields: Yields | Mapping[str, Yields], *, log: bool = True, ax: Axes | N
                 linewidth=0,
                 label="Background error",
             )
-        _draw_data(ax, yields)
-        _label_bins(ax, yields)
-        ax.set_ylabel("Events / bin")
+        _draw_data(axes, yields)
+        _label_bins(axes, yields)
+        axes.set_ylabel("Events / bin")
         if log:
             seen = total if yields.data is None else np.append(total, yields.data[yields.data > 0])
             highest = max(seen.max(), (total + yields.signal + yields.error).max())
-            ax.set(ylim=(seen.min() / 4, highest * 1.5), yscale="log")
+            axes.set(ylim=(seen.min() / 4, highest * 1.5), yscale="log")
         else:
-            ax.set_ylim(bottom=0)
-        handles, labels = ax.get_legend_handles_labels()
-        add_headroom(ax, rows=math.ceil(len(handles) / 2))
-        ax.legend(handles[::-1], labels[::-1], loc="upper right", ncols=2)
-    return ax
+            axes.set_ylim(bottom=0)
+        handles, labels = axes.get_legend_handles_labels()
+        add_headroom(axes, rows=math.ceil(len(handles) / 2))
+        axes.legend(handles[::-1], labels[::-1], loc="upper right", ncols=2)
+    return axes
 
 
 def _draw_data(ax: Axes, yields: Yields) -> None:
     for n, i in enumerate(np.flatnonzero(yields.blinded).tolist()):
-        ax.axvspan(i, i + 1, color="0.92", linewidth=0, zorder=0, label=None if n else "Blinded")
+        label = None if n else "Blinded"
+        ax.axvspan(i, i + 1, ymax=0.78, color="0.9", linewidth=0, zorder=0, label=label)
     if yields.data is not None and not yields.blinded.all():
         shown = np.flatnonzero(~yields.blinded)
         counts = yields.data[shown]
@@ -83,11 +84,11 @@ def _draw_data(ax: Axes, yields: Yields) -> None:
 
 def _label_bins(ax: Axes, yields: Yields) -> None:
     first, end = int(yields.has_control), len(yields.edges)
-    ticks: list[float] = list(range(first, end, math.ceil((end - first) / 8)))
-    values = yields.edges[first:][:: math.ceil((end - first) / 8)]
-    digits = next(
-        (n for n in range(3, 17) if len({f"{x:.{n}g}" for x in values}) == len(values)), 3
-    )
+    ticks = np.arange(first, end, math.ceil((end - first) / 8))
+    values = yields.edges[ticks]
+    digits = 3
+    while digits < 17 and len({f"{x:.{digits}g}" for x in values}) < len(values):
+        digits += 1
     labels = [f"{x:.{digits}g}".replace("inf", "∞").replace("-", "−") for x in values]
     ax.set_xticks(ticks, labels)
     ax.set_xticks(range(end), minor=True)
@@ -107,18 +108,20 @@ def roc(curves: Roc | Mapping[str, Roc], *, ax: Axes | None = None) -> Axes:
         A result of `etmiss.stats.roc`, or several by name.
     """
     named = curves if isinstance(curves, Mapping) else {"": curves}
-    with styled_axes(ax) as ax:
-        ax.plot([0, 1], [0, 1], color="0.6", linestyle=":", label="No separation")
+    with styled_axes(ax) as axes:
+        axes.plot([0, 1], [0, 1], color="0.6", linestyle=":", label="No separation")
         for i, (name, curve) in enumerate(named.items()):
             area = f"area {curve.area:.3f}"
-            ax.plot(
+            axes.plot(
                 np.r_[0, curve.signal_efficiency],
                 np.r_[0, curve.background_efficiency],
                 color=colour(i),
                 linewidth=1.8,
                 label=f"{literal(name)} ({area})" if name else area.capitalize(),
             )
-        ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Signal efficiency", ylabel="Background efficiency")
-        ax.grid(color="0.85")
-        ax.legend(loc="upper left")
-    return ax
+        axes.set(
+            xlim=(0, 1), ylim=(0, 1), xlabel="Signal efficiency", ylabel="Background efficiency"
+        )
+        axes.grid(color="0.85")
+        axes.legend(loc="upper left")
+    return axes

@@ -28,21 +28,21 @@ def cutflow(cutflows: Any, *, ax: Axes | None = None) -> Axes:
         raise InputError("there is no cutflow to draw")
     steps = list(dict.fromkeys(step for flow in samples.values() for step in flow))
     height = 0.8 / len(samples)
-    with styled_axes(ax) as ax:
+    with styled_axes(ax) as axes:
         for i, (name, flow) in enumerate(samples.items()):
             rows = np.array([steps.index(step) for step in flow]) - 0.4 + (i + 0.5) * height
-            ax.barh(rows, list(flow.values()), height, color=colour(i), label=literal(name))
+            axes.barh(rows, list(flow.values()), height, color=colour(i), label=literal(name))
         positive = [value for flow in samples.values() for value in flow.values() if value > 0]
         if positive:
-            ax.set_xlim(min(positive) / 5, max(positive) * 2)
-            ax.set_xscale("log")
-        ax.set_yticks(range(len(steps)), [literal(step, wrap=32) for step in steps])
-        ax.set_ylim(len(steps) - 0.4, -0.6)
-        ax.tick_params(axis="y", which="both", left=False, right=False)
-        ax.set_xlabel("Events (weighted)")
+            axes.set_xlim(min(positive) / 5, max(positive) * 2)
+            axes.set_xscale("log")
+        axes.set_yticks(range(len(steps)), [literal(step, wrap=32) for step in steps])
+        axes.set_ylim(len(steps) - 0.4, -0.6)
+        axes.tick_params(axis="y", which="both", left=False, right=False)
+        axes.set_xlabel("Events (weighted)")
         if any(samples):
-            ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
-    return ax
+            axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
+    return axes
 
 
 def weights(
@@ -71,7 +71,7 @@ def weights(
     # A few far-out events must not squeeze the rest. They go to the outer bins.
     ranges = [np.quantile(x, [0.002, 0.998]) for x in finite if len(x)]
     edges = np.histogram_bin_edges(np.ravel(ranges), bins)
-    with styled_axes(ax) as ax:
+    with styled_axes(ax) as axes:
         for i, (name, x) in enumerate(samples.items()):
             given = (event_weights or {}).get(name)
             own = floats(f"weights of {name!r}", 1 if given is None else given)
@@ -82,9 +82,9 @@ def weights(
             heights, _ = np.histogram(x[solved].clip(*edges[[0, -1]]), edges, weights=share[solved])
             unsolved = share[~solved].sum()
             note = f" ({unsolved:.1%} without a solution)" if unsolved else ""
-            ax.stairs(heights, edges, color=colour(i), linewidth=1.8, label=literal(name) + note)
-        ax.set(xlim=edges[[0, -1]], xlabel=f"log weight under {literal(hypothesis)}")
-        ax.set_ylabel(f"Fraction of events / {edges[1] - edges[0]:.2g}")
-        add_headroom(ax, rows=len(samples))
-        ax.legend(loc="upper left")
-    return ax
+            axes.stairs(heights, edges, color=colour(i), linewidth=1.8, label=literal(name) + note)
+        axes.set(xlim=edges[[0, -1]], xlabel=f"log weight under {literal(hypothesis)}")
+        axes.set_ylabel(f"Fraction of events / {edges[1] - edges[0]:.2g}")
+        add_headroom(axes, rows=len(samples))
+        axes.legend(loc="upper left")
+    return axes

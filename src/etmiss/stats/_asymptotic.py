@@ -22,7 +22,7 @@ class Asymptotic:
         likelihood = experiment.likelihood
         points = [experiment.parameters(mu) for mu in (0, 1)]
         rows = np.array([data, *map(likelihood.expected, points)])
-        self._profile = Profile(likelihood, rows, np.array([points[0], *points]))
+        self._profile = Profile(likelihood, rows, np.array([points[0], *points]), restarts=True)
         self.best = float(self._profile.best[0])
         self._t = functools.cache(self._profile.two_sided)
 

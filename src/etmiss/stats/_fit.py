@@ -1,5 +1,7 @@
 """Maximum-likelihood fits of many data sets at once, by a projected Gauss–Newton method."""
 
+import functools
+
 import numpy as np
 
 from etmiss.errors import FitError
@@ -17,10 +19,17 @@ _BLOCK = 400_000
 
 
 def fit(
-    likelihood: Likelihood, data: Floats, starts: Floats, mu: float | None = None
+    likelihood: Likelihood,
+    data: Floats,
+    starts: Floats,
+    mu: float | None = None,
+    *,
+    restarts: bool = True,
 ) -> tuple[Floats, Floats]:
     """The best parameters and −log L of each data set, with μ free or held at ``mu``."""
-    points, fixed = starts.copy(), likelihood.fixed.copy()
+    fixed = likelihood.fixed.copy()
+    tries = _spread(likelihood, starts) if restarts else starts[None].copy()
+    points, data = np.concatenate(list(tries)), np.tile(data, (len(tries), 1))
     if mu is not None:
         points[:, likelihood.poi], fixed[likelihood.poi] = mu, True
     values = np.empty(len(data))
@@ -29,11 +38,31 @@ def fit(
         for first in range(0, len(data), rows):
             block = slice(first, first + rows)
             values[block] = _minimise(likelihood, data[block], points[block], fixed)
-    return points, values
+    best = values.reshape(len(tries), -1).argmin(axis=0) * len(starts) + np.arange(len(starts))
+    if not np.isfinite(values[best]).all():
+        raise FitError(
+            "a fit did not converge; look for systematics that change a bin by several times its "
+            "content, and for free backgrounds that the data can't tell apart"
+        )
+    return points[best], values[best]
+
+
+def _spread(likelihood: Likelihood, starts: Floats) -> Floats:
+    """The starts, and copies with the shapes at ±1σ.
+
+    A shape whose two variations move a bin the same way can have a minimum on either side.
+    """
+    shapes = likelihood.rates.shapes[~likelihood.fixed[likelihood.rates.shapes]]
+    # Three patterns and their opposites: all alike, alternating, and alternating in pairs.
+    signs = (-1.0) ** (np.arange(len(shapes)) // np.array([[len(shapes) + 1], [1], [2]]))
+    signs = np.unique(np.vstack([signs, -signs]), axis=0) if len(shapes) else signs[:0]
+    tries = np.tile(starts, (1 + len(signs), 1, 1))
+    tries[1:, :, shapes] = signs[:, None]
+    return tries.clip(likelihood.lower, likelihood.upper)
 
 
 def _minimise(likelihood: Likelihood, data: Floats, points: Floats, fixed: Flags) -> Floats:
-    """Move the points to their minima, in place."""
+    """Move the points to their minima, in place. A fit that fails has the value ∞."""
     values = likelihood(points, data)
     active = np.arange(len(data))
     distance = np.zeros(len(data))
@@ -50,12 +79,7 @@ def _minimise(likelihood: Likelihood, data: Floats, points: Floats, fixed: Flags
         active = active[values[active] < before]
         if not len(active):
             break
-    if not (distance < _STALLED_TOLERANCE).all():
-        raise FitError(
-            "a fit did not converge; look for systematics that change a bin by several times its "
-            "content, and for free backgrounds that the data can't tell apart"
-        )
-    return values
+    return np.where(distance < _STALLED_TOLERANCE, values, np.inf)
 
 
 def _newton_step(
@@ -127,14 +151,16 @@ def _line_search(
 class Profile:
     """The profile likelihood in μ of each of several data sets."""
 
-    def __init__(self, likelihood: Likelihood, data: Floats, starts: Floats) -> None:
-        self._likelihood, self._data = likelihood, data
-        self._points, self._minimum = fit(likelihood, data, starts)
+    def __init__(
+        self, likelihood: Likelihood, data: Floats, starts: Floats, *, restarts: bool
+    ) -> None:
+        self._fit = functools.partial(fit, likelihood, data, restarts=restarts)
+        self._points, self._minimum = self._fit(starts)
         self.best: Floats = self._points[:, likelihood.poi]
 
     def two_sided(self, mu: float) -> Floats:
         """t̃_μ = −2 log L(μ)/L(μ̂), with μ̂ ≥ 0. At μ = 0 it is q₀."""
-        _, values = fit(self._likelihood, self._data, self._points, mu)
+        _, values = self._fit(self._points, mu)
         return np.maximum(2 * (values - self._minimum), 0)
 
     def one_sided(self, mu: float) -> Floats:

@@ -53,7 +53,7 @@ class Toys:
         # The data are row 0 and count as a toy, so that no p-value is 0.
         self._rows = np.vstack([data, *toys])
         starts = np.repeat([points[0], *points], [1, *sizes], axis=0)
-        self._profile = Profile(likelihood, self._rows, starts)
+        self._profile = Profile(likelihood, self._rows, starts, restarts=False)
         self._log_mixture = np.full(len(self._rows), -np.inf)
         for point, n in zip(points, sizes, strict=True):
             log_density = np.log(n) - likelihood(point[None], self._rows)
