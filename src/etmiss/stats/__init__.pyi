@@ -1,4 +1,8 @@
+from ._bootstrap import Estimate as Estimate
 from ._coupling import Scaling as Scaling
+from ._expected import ExpectedCoupling as ExpectedCoupling
+from ._expected import ExpectedInterval as ExpectedInterval
+from ._expected import expected_interval as expected_interval
 from ._histograms import auto_edges as auto_edges
 from ._histograms import histogram as histogram
 from ._interval import CouplingInterval as CouplingInterval
@@ -11,7 +15,6 @@ from ._model import model as model
 from ._roc import Roc as Roc
 from ._roc import roc as roc
 from ._scan import Scan as Scan
-from ._separation import Estimate as Estimate
 from ._separation import Separation as Separation
 from ._separation import separation as separation
 from ._significance import Significance as Significance

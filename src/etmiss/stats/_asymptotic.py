@@ -1,6 +1,8 @@
 """log p-values from the large-sample formulae of Cowan et al., arXiv:1007.1727."""
 
 import functools
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -16,15 +18,21 @@ _TINY = 1e-12
 
 
 class Asymptotic:
-    """Tests of one data set. Asimov data give the width of each test statistic."""
+    """Tests of one data set. Asimov data give the width of each test statistic.
 
-    def __init__(self, experiment: Experiment, data: Floats) -> None:
+    ``t`` gives t̃_μ of the data, and of the Asimov data for μ = 0 and μ = 1. ``best`` is μ̂.
+    """
+
+    def __init__(self, t: Callable[[float], Floats], best: float) -> None:
+        self._t, self.best = functools.cache(t), best
+
+    @classmethod
+    def of(cls, experiment: Experiment, data: Floats) -> Self:
         likelihood = experiment.likelihood
         points = [experiment.parameters(mu) for mu in (0, 1)]
         rows = np.array([data, *map(likelihood.expected, points)])
-        self._profile = Profile(likelihood, rows, np.array([points[0], *points]), restarts=True)
-        self.best = float(self._profile.best[0])
-        self._t = functools.cache(self._profile.two_sided)
+        profile = Profile(likelihood, rows, np.array([points[0], *points]), restarts=True)
+        return cls(profile.two_sided, float(profile.best[0]))
 
     def t(self, mu: float) -> float:
         """−2 log of the profile likelihood ratio of the data."""

@@ -7,6 +7,7 @@ import numpy as np
 import pyhf
 
 from etmiss.stats._checks import Floats, Indices
+from etmiss.stats._templates import Axis
 
 _ATTRIBUTE = "etmiss_binning"
 
@@ -16,10 +17,7 @@ class Binning:
     """How the cells of a channel's templates (underflow, bins, overflow) form the model's bins."""
 
     starts: Indices  # the first cell of each bin
-    n_cells: int
-    edges: Floats | None
-    label: str
-    has_flow: bool  # whether the simulation has events outside the axis
+    axis: Axis
 
     def merge(self, cells: Floats) -> Floats:
         return np.add.reduceat(cells, self.starts, axis=-1)
@@ -32,10 +30,11 @@ class Binning:
     @property
     def merged_edges(self) -> Floats:
         """The edges of the model's bins. The flow cells reach to infinity when they stand alone."""
-        edges = np.arange(self.n_cells - 1.0) if self.edges is None else self.edges
+        n_cells = self.axis.n_cells
+        edges = np.arange(n_cells - 1.0) if self.axis.edges is None else self.axis.edges
         inner = edges[self.starts[1:] - 1]
         first = -np.inf if self.has_control else edges[0]
-        last = np.inf if self.starts[-1] == self.n_cells - 1 else edges[-1]
+        last = np.inf if self.starts[-1] == n_cells - 1 else edges[-1]
         return np.concatenate([[first], inner, [last]])
 
 
@@ -71,6 +70,6 @@ def binnings_of(model: pyhf.Model) -> dict[str, Binning]:
     """The binning of each channel, in the model's order. Other models' bins are taken as given."""
     attached: dict[str, Binning] = getattr(model, _ATTRIBUTE, {})
     return {
-        channel: attached.get(channel) or Binning(np.r_[0, 2 : n + 1], n + 2, None, "Bin", False)
+        channel: attached.get(channel) or Binning(np.r_[0, 2 : n + 1], Axis.plain(n))
         for channel, n in model.config.channel_nbins.items()
     }

@@ -10,7 +10,7 @@ from etmiss.errors import InputError
 from etmiss.stats._binning import Binning, merged_starts
 from etmiss.stats._checks import Floats
 from etmiss.stats._systematics import Normalisation
-from etmiss.stats._templates import Template
+from etmiss.stats._templates import Axis, Template
 
 SIGNAL = "signal"
 POI = "mu"
@@ -31,8 +31,15 @@ class Channel:
         varied = [t for shape in self.shapes.values() for pair in shape.values() for t in pair if t]
         templates = [*self.samples.values(), *varied]
         first = next((t for t in templates if t.edges is not None), templates[0])
+        axis = Axis(
+            n_cells=len(first.values),
+            edges=first.edges,
+            label=first.label,
+            kept_flow=np.all([t.kept_flow for t in templates], axis=0),
+            filled_flow=np.any([t.filled_flow for t in templates], axis=0),
+        )
         for template in templates:
-            template.check_same_bins(len(first.values), first.edges)
+            axis.check(template)
 
         zero = np.zeros_like(first.values)
         backgrounds = {name: t for name, t in self.samples.items() if name != SIGNAL}
@@ -59,8 +66,7 @@ class Channel:
             starts = np.r_[0, 1 + merged_starts(columns[:, 1:], is_sound)]
         else:
             starts = merged_starts(columns, is_sound)
-        has_flow = any(t.values[[0, -1]].any() for t in self.samples.values())
-        return Binning(starts, len(zero), first.edges, first.label, has_flow)
+        return Binning(starts, axis)
 
     def spec(
         self,
@@ -105,6 +111,8 @@ class Channel:
         # pyhf takes the error relative to the samples that share it, at μ = 1. Sharing it with the
         # signal would let the signal's arbitrary normalisation dilute the background's error.
         name = f"{'signal_' if sample == SIGNAL else ''}staterror_{self.name}"
+        # pyhf cuts the name of a staterror at a slash.
+        name = name.replace("/", "\N{DIVISION SLASH}")
         return [_modifier(name, "staterror", np.sqrt(binning.merge(template.variances)).tolist())]
 
 

@@ -21,7 +21,7 @@ MAX_SYSTEMATICS = 500
 MAX_TOYS = 1_000_000
 MAX_TOY_VALUES = 50_000_000
 MAX_BOOTSTRAP = 10_000
-MAX_FOLDS = 100
+MAX_FOLDS = 20
 
 
 def check_size(what: str, size: int, limit: int) -> None:

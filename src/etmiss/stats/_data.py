@@ -33,7 +33,7 @@ def _split_flat(
     config: Any, binnings: dict[str, Binning], data: Floats, auxiliary: Floats
 ) -> tuple[Any, Floats]:
     """Recognise pyhf's own form: all channels in the model's order, then the auxiliary data."""
-    original = binnings[config.channels[0]].n_cells - 2 if len(binnings) == 1 else None
+    original = binnings[config.channels[0]].axis.n_cells - 2 if len(binnings) == 1 else None
     if len(auxiliary) and len(data) == config.nmaindata + len(auxiliary):
         counts, tail = np.split(data, [config.nmaindata])
         if len(data) != original:
@@ -52,14 +52,8 @@ def _split_flat(
 def _counts(data: Template, binning: Binning) -> Floats:
     for cell in np.flatnonzero(data.values < 0):
         raise InputError(f"{data.what} is negative in {cell_name(cell, data.values)}")
-    if data.edges is None:
-        size, n_bins = len(data.values) - 2, len(binning.starts)
-        if size == n_bins and size != binning.n_cells - 2:
-            return data.values[1:-1]
-        if binning.has_flow:
-            raise InputError(
-                f"the templates have events in their flow bins, which {data.what} lacks; "
-                "pass the data as a histogram"
-            )
-    data.check_same_bins(binning.n_cells, binning.edges)
+    is_merged = len(data.values) == len(binning.starts) + 2 != binning.axis.n_cells
+    if data.edges is None and is_merged:
+        return data.values[1:-1]
+    binning.axis.check(data)
     return binning.merge(data.values)

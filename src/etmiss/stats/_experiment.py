@@ -47,10 +47,7 @@ class Experiment:
         return self.data if self.kind == "observed" else self.asimov(mu)
 
     def resolution(self, mu: float) -> float:
-        """About the statistical error of the signal strength near ``mu``, and one event or more."""
-        signal = np.maximum(self.likelihood.signal, 0)
-        information = np.sum(signal**2 / (self.likelihood.background + mu * signal))
-        return float(max(information**-0.5, 1 / signal.sum()))
+        return resolution(self.likelihood.signal, self.likelihood.background, mu)
 
     def effective_count(self, mu: float, alternative: float) -> float:
         """The count of a single bin whose likelihood ratio would be as skewed as this model's."""
@@ -60,6 +57,13 @@ class Experiment:
         )
         weight = np.abs(np.log(there / here))
         return float((weight**2 @ here) ** 3 / (weight**3 @ here) ** 2)
+
+
+def resolution(signal: Floats, background: Floats, mu: float) -> float:
+    """About the statistical error of the signal strength near ``mu``, and one event or more."""
+    signal = np.maximum(signal, 0)
+    information = np.sum(signal**2 / (background + mu * signal))
+    return float(max(information**-0.5, 1 / signal.sum()))
 
 
 def _with_mu(point: Floats, poi: int, *strengths: float) -> Floats:

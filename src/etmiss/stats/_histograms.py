@@ -41,13 +41,22 @@ def histogram(
     array([1., 2., 2., 0.])
     """
     values, weights = weighted_values(label, values, weights)
-    edges = floats("edges", edges)
+    axis = hist.axis.Variable(checked_edges(edges), label=label)
+    template = hist.Hist(axis, storage=hist.storage.Weight())
+    return template.fill(within(axis.edges, values), weight=np.array(weights))
+
+
+def checked_edges(given: Any) -> Floats:
+    edges = floats("edges", given)
     check_size("bins", len(edges) - 1, MAX_BINS)
     if len(edges) < 2 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise InputError("edges must be two or more finite numbers that rise")
-    inside = np.where(values == -np.inf, values, values.clip(edges[0], edges[-2]))
-    template = hist.Hist(hist.axis.Variable(edges, label=label), storage=hist.storage.Weight())
-    return template.fill(inside, weight=np.array(weights))
+    return edges
+
+
+def within(edges: Floats, values: Floats) -> Floats:
+    """The values, with all but −∞ moved into the outer bins."""
+    return np.where(values == -np.inf, values, values.clip(edges[0], edges[-2]))
 
 
 def auto_edges(

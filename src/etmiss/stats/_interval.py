@@ -16,7 +16,7 @@ from etmiss.stats._toys import Toys, check_toys, toys_needed
 
 Method = Literal["likelihood", "cls"]
 
-_METHODS = {"likelihood": "profile likelihood", "cls": "CLs against the Standard Model"}
+METHODS = {"likelihood": "profile likelihood", "cls": "CLs against the Standard Model"}
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Interval(Result):
                 if self.kind != "observed":
                     observed = "none", "none"
                 columns.append((name, *observed, span(*found.expected)))
-        how = f"{_METHODS[self.method]}, {method_of(self.toys)}"
+        how = f"{METHODS[self.method]}, {method_of(self.toys)}"
         title = f"Interval at {100 * self.cl:g}% CL ({how})"
         return title, list(zip(*columns, strict=True)), notes_on(self.kind, self.scaling)
 
@@ -105,7 +105,7 @@ def interval(
     0.74 < g/g_SM < 1.13
     """
     check_cl(cl)
-    check_known("method", method, _METHODS)
+    check_known("method", method, METHODS)
     check_toys(toys, seed)
     scaling = as_scaling(scaling)
     experiment = Experiment(model, data, blind)
@@ -157,18 +157,22 @@ class _Construction(NamedTuple):
 def _construct(
     experiment: Experiment, data: Floats, cl: float, method: Method, toys: int | None, seed: int
 ) -> _Construction:
-    asymptotic = Asymptotic(experiment, data)
+    asymptotic = Asymptotic.of(experiment, data)
     centre = asymptotic.best if method == "likelihood" else 1.0
-
-    def ends(tests: Asymptotic | Toys) -> tuple[float, float]:
-        log_p = tests.two_sided if method == "likelihood" else tests.against_standard_model
-        step = experiment.resolution(centre)
-        crossings = Crossings(log_p, cl, centre, step, toys=tests is not asymptotic)
-        return crossings.lower(), crossings.upper()
-
-    lower, upper = ends(asymptotic)
+    step = experiment.resolution(centre)
+    lower, upper = ends(asymptotic, method, cl, centre, step)
     if toys := toys_needed(toys, experiment, lower, upper):
-        reach = max(upper - lower, 2 * experiment.resolution(centre))
+        reach = max(upper - lower, 2 * step)
         strengths = np.linspace(max(lower - reach / 2, 0), upper + reach, 10).tolist()
-        lower, upper = ends(Toys(experiment, data, [centre, lower, *strengths], toys, seed))
+        pool = Toys(experiment, data, [centre, lower, *strengths], toys, seed)
+        lower, upper = ends(pool, method, cl, centre, step)
     return _Construction(lower, upper, toys, asymptotic)
+
+
+def ends(
+    tests: Asymptotic | Toys, method: Method, cl: float, centre: float, step: float
+) -> tuple[float, float]:
+    """The least and the greatest μ that a test accepts."""
+    log_p = tests.two_sided if method == "likelihood" else tests.against_standard_model
+    crossings = Crossings(log_p, cl, centre, step, toys=isinstance(tests, Toys))
+    return crossings.lower(), crossings.upper()

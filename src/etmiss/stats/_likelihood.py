@@ -17,6 +17,8 @@ class Likelihood:
     def __init__(self, model: pyhf.Model) -> None:
         if not isinstance(model, pyhf.Model) or model.config.poi_index is None:
             raise InputError("model must be a pyhf.Model with a parameter of interest")
+        if model.batch_size is not None:
+            raise InputError("build the pyhf model without batch_size")
         config = model.config
         check_size("bins", config.nmaindata, MAX_BINS)
         self.rates = Rates(model)
@@ -88,8 +90,8 @@ class Likelihood:
         means = points[:, self.constrained] * self._gain
         constraints = 0.5 * ((means - measured) / self.widths) ** 2
         own = self._poisson
-        constraints[:, own] = _poisson(means[:, own], measured[:, own])
-        total: Floats = _poisson(rates, counts) @ self.seen + constraints.sum(axis=1)
+        constraints[:, own] = poisson_cost(means[:, own], measured[:, own])
+        total: Floats = poisson_cost(rates, counts) @ self.seen + constraints.sum(axis=1)
         return total
 
     def count_terms(self, points: Floats, data: Floats) -> tuple[Floats, Floats]:
@@ -118,7 +120,7 @@ class Likelihood:
         return np.maximum(rates, self._floor * fraction), fraction**2
 
 
-def _poisson(mean: Floats, count: Floats) -> Floats:
+def poisson_cost(mean: Floats, count: Floats) -> Floats:
     """−log of the Poisson probability over its maximum, which stays precise at large counts."""
     excess = mean - count
     terms: Floats = excess - count * np.log1p(excess / np.where(count > 0, count, 1))

@@ -115,7 +115,7 @@ def upper_limit(
     scaling = as_scaling(scaling)
     experiment = Experiment(model, data, blind)
     row = experiment.data_or_asimov(0)
-    asymptotic = Asymptotic(experiment, row)
+    asymptotic = Asymptotic.of(experiment, row)
     step = experiment.resolution(0)
 
     crossings = Crossings(asymptotic.cls, cl, 0, step, toys=False)

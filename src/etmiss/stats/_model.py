@@ -161,7 +161,8 @@ def _generous_bound(specs: list[Spec]) -> float:
 
 
 def _warn_if_merged(channel: str, binning: Binning) -> None:
-    ends = np.clip([*binning.starts, binning.n_cells], 1, binning.n_cells - 1) - 1
+    n_cells = binning.axis.n_cells
+    ends = np.clip([*binning.starts, n_cells], 1, n_cells - 1) - 1
     merged = [f"{a}–{b - 1}" for a, b in pairwise(ends) if b - a > 1]
     if merged:
         warnings.warn(

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from etmiss.errors import FitError
 from etmiss.stats._checks import Floats
 
-_MAX_DOUBLINGS = 16
+_MAX_DOUBLINGS = 30
 
 
 @dataclass(frozen=True, eq=False)

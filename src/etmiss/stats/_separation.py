@@ -1,28 +1,16 @@
 """How well one cut on a discriminant separates signal from background."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from etmiss.errors import InputError
+from etmiss.stats._bootstrap import Estimate, estimates, resample, sums_in_cells
 from etmiss.stats._checks import MAX_BOOTSTRAP, MAX_FOLDS, Floats, check_count, sample
 from etmiss.stats._display import Result, Rows
 from etmiss.stats._roc import Roc, roc
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A value with its bootstrap error, which is NaN without a bootstrap."""
-
-    value: float
-    error: float
-
-    def __format__(self, spec: str) -> str:
-        return f"{self.value:{spec or '.3g'}} ± {self.error:{spec or '.2g'}}"
-
-    def __str__(self) -> str:
-        return format(self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -115,22 +103,23 @@ def separation(
     cuts = np.union1d(s_events[0], [-np.inf])[::-1]
     s, b = _Folded(*s_events, cuts, folds, rng), _Folded(*b_events, cuts, folds, rng)
 
-    def score(s_copies: Floats | float, b_copies: Floats | float) -> _Score:
-        return _score(
-            s.passing(s_copies), *b.passing_and_variance(b_copies), efficiency, min_effective
-        )
+    def tables(s_copies: Floats | float, b_copies: Floats | float) -> tuple[Floats, Floats, Floats]:
+        passing, variance = b.passing(b_copies)
+        return s.passing(s_copies)[0], passing, variance
 
-    found = score(1, 1)
-    errors = np.full(2, np.nan)
-    if bootstrap > 1:
-        replicas = [score(s.resample(rng), b.resample(rng))[:2] for _ in range(bootstrap)]
-        errors = np.std(replicas, axis=0, ddof=1)
-    all_events = [x.sum(axis=0) for x in (s.passing(1), *b.passing_and_variance(1))]
+    def replica() -> tuple[float, float]:
+        s_copies, b_copies = (resample(len(values), rng) for values, _ in (s_events, b_events))
+        return _score(*tables(s_copies, b_copies), efficiency, min_effective)[:2]
+
+    nominal = tables(1, 1)
+    found = _score(*nominal, efficiency, min_effective)
+    background_kept, significance = estimates(found[:2], replica, bootstrap)
+    s_all, b_all, variance_all = (table.sum(axis=0) for table in nominal)
     return Separation(
-        background_kept=Estimate(found.background_kept, float(errors[0])),
+        background_kept=background_kept,
         efficiency=float(efficiency),
-        significance=Estimate(found.significance, float(errors[1])),
-        cut=float(cuts[_best_cut(all_events[0], all_events[1], all_events[2], min_effective)]),
+        significance=significance,
+        cut=float(cuts[_best_cut(s_all, b_all, variance_all, min_effective)]),
         signal=found.signal,
         background=found.background,
         folds=int(folds),
@@ -150,20 +139,10 @@ class _Folded:
         fold = rng.permutation(len(values)) % folds
         self._cells = fold * len(cuts) + np.searchsorted(-cuts, -values)
 
-    def resample(self, rng: np.random.Generator) -> Floats:
-        """How often each event is drawn, with replacement."""
-        size = len(self._weights)
-        return np.bincount(rng.integers(size, size=size), minlength=size).astype(float)
-
-    def passing(self, copies: Floats | float, power: int = 1) -> Floats:
-        """Σw or Σw² for each fold and cut, scaled to the yield of the whole sample."""
-        drawn = np.sum(copies * self._weights)
-        scale = self._weights.sum() / drawn if drawn > 0 else 1.0
-        sums = np.bincount(self._cells, copies * self._weights**power, np.prod(self._shape))
-        return sums.reshape(self._shape).cumsum(axis=1) * scale**power
-
-    def passing_and_variance(self, copies: Floats | float) -> tuple[Floats, Floats]:
-        return self.passing(copies), self.passing(copies, power=2)
+    def passing(self, copies: Floats | float) -> Floats:
+        """Σw and Σw², for each fold and cut."""
+        sums = sums_in_cells(self._cells, math.prod(self._shape), self._weights, copies)
+        return sums.reshape(2, *self._shape).cumsum(axis=-1)
 
 
 class _Score(NamedTuple):

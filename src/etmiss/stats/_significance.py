@@ -70,7 +70,7 @@ def significance(
     check_toys(toys, seed)
     experiment = Experiment(model, data, blind)
     row = experiment.data_or_asimov(1)
-    asymptotic = Asymptotic(experiment, row)
+    asymptotic = Asymptotic.of(experiment, row)
     log_p = asymptotic.discovery()
     if toys := toys_needed(toys, experiment, 0, max(asymptotic.best, 1)):
         strengths = [0, 0.5, 1, asymptotic.best / 2, asymptotic.best]

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import hist
 import numpy as np
 
 from etmiss.errors import InputError
-from etmiss.stats._checks import MAX_BINS, Floats, check_size, floats
+from etmiss.stats._checks import MAX_BINS, Flags, Floats, check_size, floats
 
 DEFAULT_CHANNEL = "main"
+_PLAIN_LABEL = "Bin"
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,48 @@ class Template:
     variances: Floats | None
     edges: Floats | None
     label: str
+    kept_flow: tuple[bool, bool]  # whether it has an underflow and an overflow
 
-    def check_same_bins(self, size: int, edges: Floats | None) -> None:
-        if len(self.values) != size:
-            raise InputError(
-                f"{self.what} has {len(self.values) - 2} bins, but its channel has {size - 2}"
-            )
-        if edges is not None and self.edges is not None:
-            slack = 1e-6 * np.diff(edges).min()
-            if not np.allclose(self.edges, edges, rtol=0, atol=slack if slack < np.inf else 0):
-                raise InputError(f"{self.what} has other bin edges than the rest of its channel")
+    @property
+    def filled_flow(self) -> Flags:
+        filled: Flags = self.values[[0, -1]] != 0
+        return filled
+
+
+@dataclass(frozen=True)
+class Axis:
+    """What the templates of one channel share."""
+
+    n_cells: int
+    edges: Floats | None
+    label: str
+    kept_flow: Flags  # the flow cells that every template has
+    filled_flow: Flags  # those in which any has events
+
+    @classmethod
+    def plain(cls, n_bins: int) -> Self:
+        return cls(n_bins + 2, None, _PLAIN_LABEL, np.zeros(2, bool), np.zeros(2, bool))
+
+    def check(self, template: Template) -> None:
+        """Refuse a template whose cells don't count the same events as the channel's."""
+        what, size = template.what, len(template.values)
+        if size != self.n_cells:
+            raise InputError(f"{what} has {size - 2} bins, but its channel has {self.n_cells - 2}")
+        if self.edges is not None and template.edges is not None:
+            slack = 1e-6 * np.nan_to_num(np.diff(self.edges).min(), posinf=0)
+            if not np.allclose(template.edges, self.edges, rtol=0, atol=slack):
+                raise InputError(f"{what} has other bin edges than the rest of its channel")
+        for side, name in enumerate(("underflow", "overflow")):
+            if self.filled_flow[side] and not template.kept_flow[side]:
+                raise InputError(
+                    f"{what} has no {name}, where the rest of its channel has events; "
+                    "pass it as a histogram with flow bins"
+                )
+            if template.filled_flow[side] and not self.kept_flow[side]:
+                raise InputError(
+                    f"{what} has events in the {name}, which the rest of its channel lacks; "
+                    "give all as histograms with flow bins, or all without"
+                )
 
 
 def by_channel(what: str, given: Any, default: str = DEFAULT_CHANNEL) -> dict[str, Template]:
@@ -53,7 +86,7 @@ def read_template(what: str, given: Any) -> Template:
         template = _from_histogram(what, hist.Hist(given))
     else:
         values = np.pad(floats(what, given), 1)
-        template = Template(what, values, np.zeros_like(values), None, "Bin")
+        template = Template(what, values, np.zeros_like(values), None, _PLAIN_LABEL, (False, False))
     check_size(f"bins in {what}", len(template.values) - 2, MAX_BINS)
     for cell in np.flatnonzero(~np.isfinite(template.values)):
         raise InputError(f"{what} is {template.values[cell]} in {cell_name(cell, template.values)}")
@@ -73,11 +106,13 @@ def _from_histogram(what: str, histogram: hist.Hist[Any]) -> Template:
     axis = histogram.axes[0]
     if not axis.traits.ordered:
         raise InputError(f"{what} has a category axis; give each category as a channel")
-    missing_flow = int(not axis.traits.underflow), int(not axis.traits.overflow)
+    kept_flow = axis.traits.underflow, axis.traits.overflow
+    missing_flow = [int(not kept) for kept in kept_flow]
     values = np.pad(histogram.values(flow=True).astype(float), missing_flow)
     variances = histogram.variances(flow=True)
     # Without Weight storage hist reports the contents as variances, which only counts can be.
     counted = (values >= 0) & (values == np.round(values))
     if variances is None or not (histogram.storage_type is hist.storage.Weight or counted.all()):
-        return Template(what, values, None, axis.edges, axis.label)
-    return Template(what, values, np.pad(variances, missing_flow), axis.edges, axis.label)
+        return Template(what, values, None, axis.edges, axis.label, kept_flow)
+    variances = np.pad(variances, missing_flow)
+    return Template(what, values, variances, axis.edges, axis.label, kept_flow)

@@ -4,6 +4,7 @@ import copy
 import math
 from typing import Any
 
+import numpy as np
 import pyhf
 
 from etmiss.stats._asymptotic import Asymptotic
@@ -14,8 +15,8 @@ from etmiss.stats._scan import Crossings
 def workspace(model: pyhf.Model, data: Any = None, *, blind: bool = False) -> pyhf.Workspace:
     """The model and its data as a pyhf workspace, which is a dict for `json.dump`.
 
-    Without data, and when blind, every bin holds the nominal expectation for μ = 1, and the
-    measurement is called ``"expected"``.
+    Without data, and when blind, it holds the Asimov data for μ = 0 instead, from which other tools
+    get the expected limit. Its measurement is named after the ``kind`` of the result.
 
     Parameters
     ----------
@@ -29,21 +30,22 @@ def workspace(model: pyhf.Model, data: Any = None, *, blind: bool = False) -> py
     [{'name': 'main', 'data': [53.0]}]
     """
     config = model.config
-    experiment = Experiment(model, None if blind else data, blind=False)
-    row = experiment.data_or_asimov(1)
+    experiment = Experiment(model, data, blind)
+    row = experiment.data_or_asimov(0)
     settings = {entry["name"]: entry for entry in copy.deepcopy(model.spec.get("parameters", []))}
 
     # Other tools keep to the bounds of μ, so those must hold the limits of these data.
-    tests = Asymptotic(experiment, row)
+    tests = Asymptotic.of(experiment, row)
     crossings = Crossings(tests.cls, 0.95, 0, experiment.resolution(0), toys=False)
     lower, upper = config.suggested_bounds()[config.poi_index]
     upper = max(upper, math.ceil(2 * max(crossings.upper(0), crossings.upper(5))))
     settings.setdefault(config.poi_name, {"name": config.poi_name})["bounds"] = [[lower, upper]]
 
     auxiliary = iter(row[config.nmaindata :].tolist())
-    for name in config.auxdata_order if experiment.kind == "observed" else ():
+    for name in config.auxdata_order:
         nominal = list(config.param_set(name).auxdata)
-        if (measured := [next(auxiliary) for _ in nominal]) != nominal:
+        measured = [next(auxiliary) for _ in nominal]
+        if not np.allclose(measured, nominal, rtol=1e-9, atol=1e-9):
             settings.setdefault(name, {"name": name})["auxdata"] = measured
 
     measurement = {"poi": config.poi_name, "parameters": list(settings.values())}

@@ -78,7 +78,7 @@ def yields(model: pyhf.Model, data: Any = None, *, blind: bool = False) -> dict[
         }
         found[name] = Yields(
             edges=binning.merged_edges,
-            label=binning.label,
+            label=binning.axis.label,
             has_control=binning.has_control,
             signal=likelihood.signal[bins],
             backgrounds=backgrounds,
