@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import awkward as ak
@@ -125,6 +125,13 @@ def whole_number(value: Any, name: str, least: int, most: float = math.inf) -> i
     if int(value) > most:
         raise LimitError(f"{name}={int(value):,} is over the limit of {most:,}")
     return int(value)
+
+
+def positive_number(value: Any, name: str) -> float:
+    """A finite option above zero."""
+    if not isinstance(value, Real) or isinstance(value, bool) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above 0; got {value!r}")
+    return float(value)
 
 
 def largest_count(n_min: int, max_fraction: float, events: int) -> int:

@@ -30,7 +30,7 @@ class Scan(NamedTuple):
 
 
 class Neighbours(NamedTuple):
-    """One sample's events round a group of centres, and for one centre, added up below each edge."""
+    """One sample's events round a group of centres, and one centre's sums below each edge."""
 
     lists: Lists
     below: Integers
@@ -163,8 +163,7 @@ def _bound_bins(near: Neighbours, data_below: Integers, scan: Scan, bounds: Floa
         bounds[i] = rho if real else -np.inf
     reached = -1e300
     for i in range(len(bounds)):
-        if bounds[i] > reached:
-            reached = bounds[i]
+        reached = max(reached, bounds[i])
     reached -= 1e-6 * (1 + abs(reached))
     for i in range(len(bounds)):
         b = max(positive[i] + negative[i + 1], 1e-300)

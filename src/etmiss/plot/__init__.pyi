@@ -2,6 +2,11 @@ from ._discriminant import chi as chi
 from ._discriminant import roc as roc
 from ._events import cutflow as cutflow
 from ._events import weights as weights
+from ._lsl import projection as projection
+from ._lsl import rho_curves as rho_curves
+from ._lsl import rho_distribution as rho_distribution
+from ._lsl import sigma_scan as sigma_scan
+from ._lsl import toy_distribution as toy_distribution
 from ._scans import cls_scan as cls_scan
 from ._scans import likelihood_scan as likelihood_scan
 from ._style import new_axes as new_axes

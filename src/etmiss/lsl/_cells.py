@@ -1,0 +1,134 @@
+"""A partition of feature space into boxes, made from the events' positions alone.
+
+It never sees which events are data, so every relabelling of them has the same partition.
+"""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from etmiss._jit import helper, kernel
+from etmiss.lsl._inputs import Floats, Integers
+
+# The columns of the table of nodes. A node's second child follows its first.
+START, STOP, PARENT, CHILD, FEATURE = range(5)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The leaves of a tree. The events of each node are ``order[start:stop]``."""
+
+    order: Integers
+    nodes: Integers
+    cuts: Floats
+    leaves: Integers
+
+    def __len__(self) -> int:
+        return len(self.leaves)
+
+    @property
+    def sizes(self) -> Integers:
+        return np.asarray(self.nodes[self.leaves, STOP] - self.nodes[self.leaves, START])
+
+    def total(self, values: Floats) -> Floats:
+        """For each cell, the sum of a value that each of the tree's events has."""
+        return np.add.reduceat(values[self.order], self.nodes[self.leaves, START])
+
+    def locate(self, points: Floats) -> Integers:
+        """The cell of any points."""
+        number = np.zeros(len(self.nodes), np.int64)
+        number[self.leaves] = np.arange(len(self))
+        out = np.empty(len(points), np.int64)
+        _descend(np.ascontiguousarray(points), self.nodes, self.cuts, out)
+        return number[out]
+
+
+def fine_cells(points: Floats, most: int, width: float) -> Cells:
+    """Cells that lose the least of the events' positions. Those within `width` stay whole."""
+    return _partition(points, most, width, 1, 1.0)
+
+
+def equal_cells(points: Floats, most: int, fewest_events: int) -> Cells:
+    """Cells with similar numbers of events."""
+    return _partition(points, most, 0.0, fewest_events, 0.0)
+
+
+def _partition(points: Floats, most: int, width: float, fewest: int, power: float) -> Cells:
+    order = np.arange(len(points))
+    nodes, cuts = np.zeros((2 * most, 5), np.int64), np.zeros(2 * most)
+    used = _grow(np.array(points, order="C"), order, nodes, cuts, width, fewest, power)
+    leaves = np.flatnonzero(nodes[:used, CHILD] == 0)
+    return Cells(order, nodes[:used], cuts[:used], leaves[np.argsort(nodes[leaves, START])])
+
+
+@kernel
+def _grow(
+    points: Floats,
+    order: Integers,
+    nodes: Integers,
+    cuts: Floats,
+    width: float,
+    fewest: int,
+    power: float,
+) -> int:
+    """Keep splitting the node with the largest count × variance**power, at its mean."""
+    nodes[0, STOP], used, judged = len(points), 1, 0
+    queue = [(0.0, 0)][:0]
+    while used + 2 <= len(nodes):
+        for node in range(judged, used):
+            start, stop = nodes[node, START], nodes[node, STOP]
+            nodes[node, FEATURE], cuts[node], variance = _widest(points, start, stop)
+            # Events spread evenly over a width w have the variance w²/12.
+            if 12 * variance > width**2 and stop - start >= 2 * fewest:
+                heapq.heappush(queue, (-(stop - start) * variance**power, node))
+        judged = used
+        if not queue:
+            break
+        node = heapq.heappop(queue)[1]
+        start, stop = nodes[node, START], nodes[node, STOP]
+        middle = _split(points, order, start, stop, nodes[node, FEATURE], cuts[node])
+        if 2 * min(middle - start, stop - middle) >= fewest:
+            nodes[node, CHILD], nodes[used, PARENT], nodes[used + 1, PARENT] = used, node, node
+            nodes[used, START], nodes[used, STOP] = start, middle
+            nodes[used + 1, START], nodes[used + 1, STOP] = middle, stop
+            used += 2
+    return used
+
+
+@helper
+def _widest(points: Floats, start: int, stop: int) -> tuple[int, float, float]:
+    """The feature with the largest variance, its mean, and that variance."""
+    feature, cut, largest = 0, 0.0, 0.0
+    for k in range(points.shape[1]):
+        origin, first, second = points[start, k], 0.0, 0.0
+        for i in range(start, stop):
+            first += points[i, k] - origin
+            second += (points[i, k] - origin) ** 2
+        mean = first / (stop - start)
+        variance = second / (stop - start) - mean**2
+        # Standardised features all start with the variance 1, and rounding must not choose.
+        if variance > largest * (1 + 1e-6):
+            feature, cut, largest = k, origin + mean, variance
+    return feature, cut, largest
+
+
+@helper
+def _split(points: Floats, order: Integers, start: int, stop: int, feature: int, cut: float) -> int:
+    middle = start
+    for i in range(start, stop):
+        below = points[i, feature] < cut
+        for k in range(points.shape[1]):
+            points[i, k], points[middle, k] = points[middle, k], points[i, k]
+        order[i], order[middle] = order[middle], order[i]
+        middle += below
+    return middle
+
+
+@kernel
+def _descend(points: Floats, nodes: Integers, cuts: Floats, out: Integers) -> None:
+    for i in range(len(points)):
+        node = 0
+        while nodes[node, CHILD]:
+            node = nodes[node, CHILD] + (points[i, nodes[node, FEATURE]] >= cuts[node])
+        out[i] = node

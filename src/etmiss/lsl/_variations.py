@@ -1,0 +1,187 @@
+"""Systematic variations, each turned into a shift and a weight factor for every reference event.
+
+Moving the events themselves keeps a narrow peak narrow between the varied samples, where mixing
+their histograms would split it in two.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from etmiss.errors import InputError
+from etmiss.lsl._cells import equal_cells
+from etmiss.lsl._inputs import Columns, Floats, Integers, Sample, read_weights
+from etmiss.lsl._scaling import PiecewiseLinear
+
+_EVENTS_PER_KNOT = 50
+_EVENTS_PER_RATIO = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """One nuisance parameter: the reference as it is at plus and minus one standard deviation.
+
+    Parameters
+    ----------
+    up, down
+        The whole varied reference. Vary the events before any cut, then select them again: the
+        rows need not be the reference's. Without `down`, `up` is mirrored.
+    up_weights, down_weights
+        Their weights, by default the reference's. Alone, they reweight the reference's events.
+    rate, process
+        Instead of the above: the relative uncertainty on the rate of one process, which is a
+        label in the `processes` of `search`.
+
+    Examples
+    --------
+    >>> top = Variation(rate=0.1, process="ttbar")
+    """
+
+    up: Any = None
+    down: Any = None
+    up_weights: Any = None
+    down_weights: Any = None
+    rate: float | None = None
+    process: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """What one standard deviation in one direction does to each event."""
+
+    shift: Floats | None
+    factor: Floats
+
+    def __getitem__(self, rows: Integers) -> "Change":
+        return Change(None if self.shift is None else self.shift[rows], self.factor[rows])
+
+    def mirrored(self) -> "Change":
+        shift = None if self.shift is None else -self.shift
+        return Change(shift, 1 / np.where(self.factor > 0, self.factor, 0.5))
+
+
+Morph = tuple[Change, Change]
+"""Up and down."""
+
+
+def morphed(sample: Sample, morphs: Sequence[Morph], pulls: Floats) -> Sample:
+    """The sample at the given values of the nuisance parameters."""
+    points, weights = sample.points, sample.weights
+    for (up, down), pull in zip(morphs, pulls, strict=True):
+        change = up if pull > 0 else down
+        if change.shift is not None:
+            points = points + abs(pull) * change.shift
+        # Beyond the varied sample, a falling weight stops at zero.
+        factor = np.maximum(1 + abs(pull) * (change.factor - 1), np.minimum(change.factor, 0))
+        weights = weights * factor
+    return Sample(points, weights)
+
+
+def read_variation(
+    name: str, given: Any, columns: Columns, reference: Sample, processes: Any
+) -> Morph:
+    """The changes of the reference's events, in their order."""
+    keys = [field.name for field in fields(Variation)]
+    if isinstance(given, Mapping) and set(given) <= set(keys):
+        given = Variation(**given)
+    if not isinstance(given, Variation):
+        raise InputError(f"systematic {name!r} must be an lsl.Variation, or a dict with {keys}")
+    present = {key for key in keys if getattr(given, key) is not None}
+    if present == {"rate", "process"}:
+        up = _rate_change(name, given, processes)
+        return up, Change(None, 2 - up.factor)
+    if present & {"rate", "process"} or not present & {"up", "up_weights"}:
+        raise InputError(
+            f"systematic {name!r} needs either rate and process, or up or up_weights; "
+            f"got {sorted(present)}"
+        )
+    up = _change(f"systematic {name!r} (up)", given.up, given.up_weights, columns, reference)
+    if not present & {"down", "down_weights"}:
+        return up, up.mirrored()
+    label = f"systematic {name!r} (down)"
+    return up, _change(label, given.down, given.down_weights, columns, reference)
+
+
+def _rate_change(name: str, given: Variation, processes: Any) -> Change:
+    if processes is None or given.process not in processes:
+        known = "no processes= were given" if processes is None else np.unique(processes).tolist()
+        raise InputError(f"systematic {name!r}: unknown process {given.process!r} ({known})")
+    if given.rate is None or not 0 < given.rate <= 1:
+        raise InputError(f"systematic {name!r}: rate must be above 0 and at most 1, as in 0.1")
+    return Change(None, 1 + given.rate * (processes == given.process))
+
+
+def _change(label: str, events: Any, weights: Any, columns: Columns, reference: Sample) -> Change:
+    points = reference.points if events is None else columns.points(events, label)
+    paired = _same_events(reference.points, points)
+    if weights is None:
+        if not paired and np.ptp(reference.weights) > 0:
+            raise InputError(f"{label} has other events than the reference, and needs its weights")
+        weights = reference.weights if paired else reference.weights[0]
+    varied = Sample(points, read_weights(weights, len(points), label))
+    present = reference.weights != 0
+    if not paired or np.any(varied.weights[~present]):
+        return _estimated_change(reference, varied[varied.canonical_order()])
+    factor = varied.weights / np.where(present, reference.weights, 1)
+    return Change(None if events is None else points - reference.points, factor)
+
+
+def _same_events(nominal: Floats, varied: Floats) -> bool:
+    """Whether row i of both is one event. Rows that have slipped are far from correlated."""
+    if nominal.shape != varied.shape:
+        return False
+    first, second = ((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300) for x in (nominal, varied))
+    return bool(np.all(np.mean(first * second, axis=0) > 0.9))
+
+
+def _estimated_change(reference: Sample, varied: Sample) -> Change:
+    """Match the quantiles of each feature, then the yields in coarse cells of all features."""
+    nominal = reference[reference.canonical_order()]
+    shift = np.column_stack(
+        [
+            _quantile_shift(x, Sample(old, nominal.weights), Sample(new, varied.weights))
+            for x, old, new in zip(
+                reference.points.T, nominal.points.T, varied.points.T, strict=True
+            )
+        ]
+    )
+    unit = nominal.points.std(axis=0)
+    moved = Sample((reference.points + shift) / unit, reference.weights)
+    ordered = moved[moved.canonical_order()]
+    cells = equal_cells(np.vstack([ordered.points, varied.points / unit]), 256, _EVENTS_PER_RATIO)
+    old = cells.total(np.r_[ordered.weights, np.zeros(len(varied))])
+    new = cells.total(np.r_[np.zeros(len(ordered)), varied.weights])
+    ratio = np.full(len(cells), new.sum() / old.sum())
+    np.divide(new, old, out=ratio, where=(old > 0) & (new > 0))
+    return Change(shift, ratio[cells.locate(moved.points)])
+
+
+def _quantile_shift(values: Floats, nominal: Sample, varied: Sample) -> Floats:
+    """The shift that turns one feature's distribution into the varied one, thresholds staying."""
+    distinct, counts = np.unique(nominal.points, return_counts=True)
+    shared = np.isin(distinct, varied.points)
+    # Counts, and markers such as 0 for an absent jet, stay where they are.
+    atoms = distinct[
+        shared & ((counts > 0.01 * len(nominal)) | (counts[shared].sum() > len(nominal) / 2))
+    ]
+    nominal, varied = (s[~np.isin(s.points, atoms)] for s in (nominal, varied))
+    steps = min(len(nominal), len(varied)) // _EVENTS_PER_KNOT
+    if steps < 1 or min(nominal.weights.sum(), varied.weights.sum()) <= 0:
+        return np.zeros(len(values))
+    (old, old_levels), (new, new_levels) = _cumulative(nominal), _cumulative(varied)
+    knots = np.linspace(0, len(old) - 1, steps + 1).round().astype(int)
+    knots = knots[np.unique(old[knots], return_index=True)[1]]
+    if len(knots) < 2:
+        return np.zeros(len(values))
+    targets = np.interp(old_levels[knots], new_levels, new)
+    return np.where(
+        np.isin(values, atoms), 0, PiecewiseLinear(old[knots], targets)(values) - values
+    )
+
+
+def _cumulative(sample: Sample) -> tuple[Floats, Floats]:
+    order = np.argsort(sample.points, kind="stable")
+    levels = np.maximum.accumulate(np.cumsum(sample.weights[order]) - sample.weights[order] / 2)
+    return sample.points[order], (levels - levels[0]) / (levels[-1] - levels[0])
