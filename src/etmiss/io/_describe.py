@@ -16,7 +16,6 @@ from etmiss.io._schemas import SCHEMAS
 from etmiss.io._sources import Source, open_source
 
 KINDS = {True: "collision data", False: "simulation", None: "data or simulation (not stated)"}
-_BLOCK = 2**20
 
 
 @dataclass(frozen=True, repr=False)
@@ -167,8 +166,7 @@ def _stored(source: Source, layout: Layout, names: Sequence[str]) -> list[float]
             return list(rows.tolist())
         if not tree and is_available(name, source.branches):
             distinct: set[float] = set()
-            for start in range(0, source.entries, _BLOCK):
-                stop = min(start + _BLOCK, source.entries)
+            for start, stop in source.ranges():
                 values = layout.evaluate(source, {"value": name}, start, stop)["value"]
                 distinct.update(np.unique(np.asarray(values)).tolist())
             return list(distinct)

@@ -11,11 +11,11 @@ import numpy as np
 from etmiss.errors import ReadError
 from etmiss.io._layout import Layout, is_available, parts_of, require
 from etmiss.io._options import Options
-from etmiss.io._schemas import MASSES, SCHEMAS, Schema
+from etmiss.io._schemas import MASSES, OTHER_COORDINATES, SCHEMAS, STANDARD_FIELDS, Schema
 from etmiss.io._sources import Source
 from etmiss.selection._syntax import suggestion
 
-_SAMPLE = 1000  # events looked at
+_FIRST_EVENTS = 1000
 _PLAUSIBLE_GEV = (0.5, 3000.0)  # for the median pT; the wrong unit is off by 1000
 _COORDINATES = {"pt", "phi", "px", "py", "eta", "pz", "mass", "energy"}
 
@@ -43,8 +43,8 @@ def detect(source: Source, options: Options) -> Layout:
     layout = Layout(
         name, columns, prefixes, absent, options.units or schema.units, generator_weight
     )
-    if schema.units_vary and options.units is None:
-        _check_units(layout, source)
+    if options.units is None:
+        _check_units(layout, source, own)
     is_data = _is_data(layout, source) if options.data is None else options.data
     if is_data:
         columns["weight"] = "1"
@@ -141,8 +141,8 @@ def _with_masses(columns: dict[str, str]) -> dict[str, str]:
     """Check that each momentum is complete, and add the mass where none is stored."""
     for group in dict.fromkeys(field.partition(".")[0] for field in columns):
         parts = parts_of(columns, group).keys()
-        for part in parts & {"E", "e", "m", "M", "x", "y", "z", "t", "rho", "tau", "theta"}:
-            if parts & _COORDINATES:  # vector would take it for a coordinate
+        for part in parts & OTHER_COORDINATES:
+            if parts & _COORDINATES:
                 hint = ", ".join(sorted(_COORDINATES))
                 raise ReadError(f"rename {group}.{part}: the coordinates are called {hint}")
         given = parts & _COORDINATES
@@ -171,26 +171,37 @@ def _prefixes(columns: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _first_events(layout: Layout, source: Source, field: str, text: str) -> Any:
-    stop = min(source.entries, _SAMPLE)
-    value = layout.evaluate(source, {field: text}, 0, stop)[field]
+def _numbers(layout: Layout, source: Source, field: str, text: str, start: int, stop: int) -> Any:
+    value = layout.evaluate(source, {field: text}, start, stop)[field]
     return np.asarray(ak.drop_none(ak.ravel(value)) if isinstance(value, ak.Array) else [value])
 
 
-def _check_units(layout: Layout, source: Source) -> None:
+def _first_events(layout: Layout, source: Source, field: str, text: str) -> Any:
+    return _numbers(layout, source, field, text, 0, min(source.entries, _FIRST_EVENTS))
+
+
+def _check_units(layout: Layout, source: Source, own: Collection[str]) -> None:
+    """Each momentum that the user mapped, and one of the format's, must look like GeV."""
+    is_known = not SCHEMAS[layout.schema].units_vary
     for field, text in layout.columns.items():
-        if field.endswith((".pt", ".px")):
-            values = np.abs(_first_events(layout, source, field, text))
-            values = values[(values > 0) & (values != 999) & (values != 9999)]  # placeholders
-            if len(values) == 0:
-                continue
-            median = np.median(values)
-            if not _PLAUSIBLE_GEV[0] < median < _PLAUSIBLE_GEV[1]:
-                raise ReadError(
-                    f"if {text} is in {layout.units}, its median is {median:.4g} GeV; "
-                    "state the file's unit with units='MeV' or units='GeV'"
-                )
-            return
+        group, _, part = field.partition(".")
+        if (
+            part not in ("pt", "px")
+            or group not in STANDARD_FIELDS
+            or (is_known and field not in own)
+        ):
+            continue
+        values = np.abs(_first_events(layout, source, field, text))
+        values = values[(values > 0) & (values != 999) & (values != 9999)]  # placeholders
+        if len(values) == 0:
+            continue
+        median = np.median(values)
+        if not _PLAUSIBLE_GEV[0] < median < _PLAUSIBLE_GEV[1]:
+            raise ReadError(
+                f"with the file taken to be in {layout.units}, the median of {text} is "
+                f"{median:.4g} GeV; state the file's unit with units='MeV' or units='GeV'"
+            )
+        is_known = is_known or field not in own
 
 
 def _is_data(layout: Layout, source: Source) -> bool | None:
@@ -210,4 +221,9 @@ def _is_data(layout: Layout, source: Source) -> bool | None:
     # Nothing says what it is, but the weights may: data ntuples fill them with 0, or with 1.
     require("weight", layout.generator_weight, source.branches)
     weights = _first_events(layout, source, "weight", layout.generator_weight)
-    return None if (weights == 1).all() else bool((weights == 0).all())
+    if (weights == 1).all():
+        return None
+    pieces = (
+        _numbers(layout, source, "weight", layout.generator_weight, *r) for r in source.ranges()
+    )
+    return not weights.any() and not any(piece.any() for piece in pieces)

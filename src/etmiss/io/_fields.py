@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from etmiss.errors import ReadError
 from etmiss.io._layout import Layout, parts_of
-from etmiss.io._schemas import STANDARD_FIELDS
+from etmiss.io._schemas import OTHER_COORDINATES, STANDARD_FIELDS
 from etmiss.selection._operations import MOMENTUM_PROPERTIES
 from etmiss.selection._syntax import suggestion
 
@@ -26,6 +26,11 @@ def choose_columns(
             if not part or part in parts or part in MOMENTUM_PROPERTIES:
                 pass
             elif name in layout.prefixes and branch in branches:
+                if part in OTHER_COORDINATES:
+                    raise ReadError(
+                        f"{field} would clash with a coordinate; use {name}.energy, {name}.mass "
+                        f"and so on, or map {branch} to another name with branches="
+                    )
                 parts[part] = branch
             else:
                 # A bare name in an object cut may also be a field of the event.

@@ -48,7 +48,8 @@ def _local(name: str, folder: Path) -> list[str]:
     # With root_dir, brackets in the folder's own name are not part of the pattern.
     matches = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
     if not matches:
-        raise ReadError(f"{path}: no such file")
+        has_tree = Path(str(path).rpartition(":")[0]).is_file()
+        raise ReadError(f"{path}: no such file" + "; name the tree with tree=" * has_tree)
     return sorted(str((folder / match).absolute()) for match in matches)
 
 
@@ -67,6 +68,12 @@ def open_binary(path: str) -> BinaryIO:
     if not is_url(path):
         return Path(path).open("rb")
     system, name = fsspec.url_to_fs(path)
+    with system.open(name, "rb", cache_type="none") as probe:
+        try:  # uproot would take the start of the file for whichever part it had asked for
+            probe.seek(1)
+            probe.read(1)
+        except ValueError as error:
+            raise ReadError("its server can't send parts of files; download the file") from error
     return cast(BinaryIO, system.open(name, "rb"))
 
 
@@ -93,7 +100,7 @@ def naming(path: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise ReadError(f"{path}: no such file, or its server can't be reached") from error
     except ImportError as error:
-        remedy = "install etmiss[formats]" if error.name in ("pyarrow", "pylhe") else error
+        remedy = "install etmiss[formats]" if error.name in ("pyarrow", "pylhe") else str(error)
         raise MissingDependencyError(f"{path}: a package is missing; {remedy}") from error
     except PermissionError as error:
         raise ReadError(f"{path}: permission denied") from error
@@ -101,4 +108,5 @@ def naming(path: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise ReadError(f"{path}: damaged or truncated ({reason}); copy it again") from error
+        remedy = "check the file and the connection" if is_url(path) else "copy it again"
+        raise ReadError(f"{path}: damaged or truncated ({reason}); {remedy}") from error

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 DEFAULT_FIELDS = ("muons", "electrons", "jets", "met", "sum_et", "weight", "run", "lumi", "event")
 STANDARD_FIELDS = (*DEFAULT_FIELDS, "photons", "taus")
 
+# vector would take a field with one of these names for a coordinate.
+OTHER_COORDINATES = frozenset(("E", "e", "m", "M", "x", "y", "z", "t", "rho", "tau", "theta"))
+
 # For objects stored with neither a mass nor an energy, in GeV. All others are massless.
 MASSES = {"muons": 0.1056583755, "electrons": 0.00051099895, "taus": 1.77693}
 
@@ -114,7 +117,14 @@ SCHEMAS = {
         # Version 15 has no MET_pt. Its jets are PUPPI jets, so PuppiMET goes with them.
         mets=("MET", "PuppiMET", "PFMET"),
         met_columns={"met.pt": "{}_pt", "met.phi": "{}_phi", "sum_et": "{}_sumEt"},
-        simulation_branches=("genWeight", "Generator_weight", "GenMET_pt", "GenPart_pt"),
+        units_vary=True,  # private ntuples borrow these names
+        simulation_branches=(
+            "genWeight",
+            "Generator_weight",
+            "GenMET_pt",
+            "GenPart_pt",
+            "Pileup_nTrueInt",
+        ),
         bookkeeping="Runs",
         sums_of_weights=("genEventSumw", "genEventSumw_"),
         cross_section="crossSection",

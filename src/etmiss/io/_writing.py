@@ -160,6 +160,8 @@ class EventWriter:
             with self._stack:
                 if kind is None and self._append is None:
                     self._create(self._empty)
+                    if self.path.suffix == ".parquet":  # awkward needs at least one row group
+                        self._append(self._empty)
             if kind is None:
                 self._partial.replace(self.path)
         finally:

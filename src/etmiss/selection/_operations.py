@@ -44,7 +44,7 @@ _UNDEFINED, _TRUE = np.int8(1), np.int8(2)
 def dtype_kind(value: Any) -> str:
     """NumPy's letter for the innermost type, such as "b", "i" or "f"; "O" for objects."""
     if not isinstance(value, ak.Array):
-        return np.asarray(value).dtype.kind
+        return "O" if isinstance(value, list) else np.asarray(value).dtype.kind
     leaf = _leaf(value)
     return "b" if leaf.is_unknown else str(leaf.dtype.kind) if leaf.is_numpy else "O"
 
@@ -66,7 +66,11 @@ def number(value: Any) -> Any:
     if kind not in "biuf":
         raise InputError("a number is needed, such as the .pt of an object")
     dtype = np.float64 if kind == "f" else np.int64
-    return ak.values_astype(value, dtype) if isinstance(value, ak.Array) else dtype(value)
+    if not isinstance(value, ak.Array):
+        return dtype(value)
+    return (
+        value if getattr(_leaf(value), "dtype", None) == dtype else ak.values_astype(value, dtype)
+    )
 
 
 def truth(value: Any) -> Any:
@@ -105,15 +109,12 @@ def compare(operator: type[ast.AST], left: Any, right: Any) -> Any:
 
 def _comparable(value: Any) -> Any:
     kind = dtype_kind(value)
-    if kind == "O" or isinstance(value, list):
+    if kind == "O":
         raise InputError("only numbers can be compared, such as the .pt of an object")
-    if (
-        kind == "f"
-        and isinstance(value, ak.Array)
-        and np.isnan(_leaf(value).to_backend_array()).any()
-    ):
-        return ak.nan_to_none(value)
-    return value
+    if kind != "f" or not isinstance(value, ak.Array):
+        return value
+    value = number(value)  # NumPy would round the other side to float32
+    return ak.nan_to_none(value) if np.isnan(_leaf(value).to_backend_array()).any() else value
 
 
 def all_of(values: Sequence[Any]) -> Any:

@@ -47,8 +47,12 @@ def _problem(node: ast.AST) -> str | None:
     match node:
         case ast.BitXor():
             return "write a power as **, not ^"
+        case ast.UnaryOp(op=ast.Invert(), operand=ast.Constant()):
+            return "~ means 'not' and doesn't flip bits; test a bit as in (flags & 4) == 0"
         case ast.Constant(value=value) if not isinstance(value, int | float):
             return f"{value!r} is not a number"
+        case ast.Constant(value=int(value)) if value >= 2**63:
+            return "a whole number must be below 2**63"
         case ast.Call(func=ast.Name(id=name)):
             if name not in FUNCTIONS:
                 return f"there is no function {name!r}{suggestion(name, FUNCTIONS)}"

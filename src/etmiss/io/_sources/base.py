@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
+
+_PIECE = 2**20
 
 
 class Source(ABC):
@@ -21,12 +22,10 @@ class Source(ABC):
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
         """The branches, for entries in ``range(start, stop)``."""
 
+    def ranges(self) -> list[tuple[int, int]]:
+        """All entries, in pieces that are cheap to hold for one branch."""
+        return [(i, min(i + _PIECE, self.entries)) for i in range(0, self.entries, _PIECE)]
+
     def bookkeeping(self, tree: str, name: str) -> NDArray[np.float64] | None:
         """The values of a branch that describes the whole file, if there is one."""
         return None
-
-
-def as_lists(counts: Any, values: Any) -> ak.Array:
-    """Like ``ak.unflatten``, without its checks, which take longer than a small read."""
-    offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(counts, dtype=np.int64)]))
-    return ak.Array(ak.contents.ListOffsetArray(offsets, ak.contents.NumpyArray(values)))

@@ -1,7 +1,8 @@
 """TTrees and RNTuples, through uproot."""
 
-import functools
+import bisect
 import os
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any, BinaryIO
@@ -9,6 +10,7 @@ from typing import Any, BinaryIO
 import awkward as ak
 import numpy as np
 import uproot
+import xxhash
 from numpy.typing import NDArray
 
 from etmiss.errors import ReadError
@@ -22,15 +24,15 @@ _NOT_EVENTS = {"Runs", "LuminosityBlocks", "MetaData", "ParameterSets"}
 
 def open_root(path: str, stream: BinaryIO, tree: str | None, stack: ExitStack) -> Source:
     # uproot would split a local name at a colon, and take brackets as a pattern.
-    file = uproot.ReadOnlyFile(path if is_url(path) else stream, array_cache=None)
+    file = uproot.ReadOnlyFile(
+        path if is_url(path) else stream, array_cache=None, use_threads=False
+    )
     stack.enter_context(file)
     size = stream.seek(0, os.SEEK_END)
     if size < file.fEND:
         raise ReadError(f"truncated: it has {size} of {file.fEND} bytes; copy it again")
     folder = file.root_directory
-    tree = _event_tree(folder, tree)
-    is_ttree = isinstance(folder[tree], uproot.TTree)
-    return (_TTreeSource if is_ttree else _RNTupleSource)(folder, tree)
+    return _source(folder, _event_tree(folder, tree))
 
 
 def _event_tree(folder: Any, wanted: str | None) -> str:
@@ -53,17 +55,45 @@ def _event_tree(folder: Any, wanted: str | None) -> str:
 
 
 class _RootSource(Source):
+    """uproot decodes whole baskets and clusters, so the rest of each is kept for the next chunk."""
+
     def __init__(self, folder: Any, tree: str) -> None:
         self.tree = tree
         self._folder = folder
         self._events = folder[tree]
+        self._decoded: dict[str, tuple[int, ak.Array]] = {}
         self.entries = int(self._events.num_entries)
+
+    @abstractmethod
+    def boundaries(self, name: str) -> Sequence[int]:
+        """The entries at which a basket or cluster of this branch ends, in rising order."""
+
+    @abstractmethod
+    def decode(self, name: str, start: int, stop: int) -> ak.Array:
+        """The branch, from the file."""
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
+        return {name: self._read_one(name, start, stop) for name in names}
+
+    def _read_one(self, name: str, start: int, stop: int) -> ak.Array:
+        first, values = self._decoded.pop(name, (0, None))
+        if values is None or not first <= start <= stop <= first + len(values):
+            ends = self.boundaries(name)
+            end = min([self.entries, *ends[bisect.bisect_left(ends, stop) :][:1]])
+            first, values = start, self.decode(name, start, end)
+            if len(values) != end - start:
+                raise ReadError(f"damaged: the branch {name} lacks entries; copy it again")
+        self._decoded[name] = first, values
+        return values if len(values) == stop - start else values[start - first : stop - first]
 
     def bookkeeping(self, tree: str, name: str) -> NDArray[np.float64] | None:
         tree = "/".join([*str(self.tree).split("/")[:-1], tree])
-        if tree not in self._folder or name not in self._folder[tree].keys():  # noqa: SIM118
+        if tree not in self._folder:
             return None
-        return np.asarray(self._folder[tree][name].array(), dtype=np.float64)
+        rows = _source(self._folder, tree)
+        if name not in rows.branches:
+            return None
+        return np.asarray(rows.decode(name, 0, rows.entries), dtype=np.float64)
 
 
 class _TTreeSource(_RootSource):
@@ -77,24 +107,54 @@ class _TTreeSource(_RootSource):
             self.branches.setdefault(branch.name, branch)
             pending += branch.branches
 
-    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
-        return {
-            name: self.branches[name].array(entry_start=start, entry_stop=stop) for name in names
-        }
+    def boundaries(self, name: str) -> Sequence[int]:
+        if parts := self.branches[name].branches:
+            raise ReadError(f"{name} is a group of branches; name one, such as {parts[-1].name}")
+        return list(self.branches[name].entry_offsets)
+
+    def decode(self, name: str, start: int, stop: int) -> ak.Array:
+        return self.branches[name].array(entry_start=start, entry_stop=stop)
 
 
 class _RNTupleSource(_RootSource):
+    """Goes field by field: the RNTuple's own ``keys`` and ``arrays`` take seconds on NanoAOD."""
+
     container = "RNTuple"
 
     def __init__(self, folder: Any, tree: str) -> None:
         super().__init__(folder, tree)
-        self.branches = {key for key in self._events.keys() if not key.startswith("_")}  # noqa: SIM118
+        fields = ((field.path, field) for field in self._events.all_fields)
+        self.branches: dict[str, Any] = {
+            path: field for path, field in fields if path and not path.startswith("_collection")
+        }
+        self._verified: set[tuple[int, int]] = set()
 
-    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
-        table = self._events.arrays(list(names), entry_start=start, entry_stop=stop)
-        return {name: _nested_field(table, name) for name in names}
+    def boundaries(self, name: str) -> Sequence[int]:
+        return [each.num_first_entry + each.num_entries for each in self._events.cluster_summaries]
+
+    def decode(self, name: str, start: int, stop: int) -> ak.Array:
+        used: list[Any] = []
+        values = ak.materialize(
+            self.branches[name].array(start, stop, virtual=True, access_log=used)
+        )
+        for access in used:
+            for cluster in range(access.cluster_start, access.cluster_stop):
+                if (cluster, access.column_index) not in self._verified:
+                    self._verify(name, cluster, access.column_index)
+        return values
+
+    def _verify(self, name: str, cluster: int, column: int) -> None:
+        """uproot skips the XXH3 checksum after each page, and zstd lets damage through."""
+        for pages in self._events.page_link_list[cluster][column : column + 1]:
+            for page in pages.pages:
+                if page.has_checksum:
+                    begin, size = page.locator.offset, page.locator.num_bytes
+                    stored = self._folder.file.source.chunk(begin, begin + size + 8).raw_data
+                    if xxhash.xxh3_64_intdigest(stored[:size]) != stored[size:].view("<u8")[0]:
+                        raise ReadError(f"damaged: a checksum of {name} is wrong; copy it again")
+        self._verified.add((cluster, column))
 
 
-def _nested_field(table: ak.Array, name: str) -> Any:
-    path = [name] if name in table.fields else name.split(".")
-    return functools.reduce(lambda array, part: array[part], path, table)
+def _source(folder: Any, tree: str) -> _RootSource:
+    is_ttree = isinstance(folder[tree], uproot.TTree)
+    return _TTreeSource(folder, tree) if is_ttree else _RNTupleSource(folder, tree)

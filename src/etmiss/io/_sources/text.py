@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from etmiss.errors import ReadError
-from etmiss.io._sources.base import Source, as_lists
+from etmiss.io._sources.base import Source
 
 _BLOCK_BYTES = 2**22
 _BLOCK_EVENTS = 4096
@@ -41,12 +41,12 @@ class TextSource(Source):
             if (parsed := len(blocks[-1]["count"])) != last - first:
                 raise ReadError(f"damaged at or after event {first + parsed}; copy it again")
         flat = {name: np.concatenate([b[name] for b in blocks]) for name in ("count", *names)}
-        return {
-            name: as_lists(flat["count"], flat[name])
-            if name.startswith(self.prefix)
-            else ak.Array(flat[name])
-            for name in names
-        }
+        offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(flat["count"])]))
+        columns = {name: ak.contents.NumpyArray(flat[name]) for name in names}
+        for name in names:
+            if name.startswith(self.prefix):
+                columns[name] = ak.contents.ListOffsetArray(offsets, columns[name])
+        return {name: ak.Array(column) for name, column in columns.items()}
 
 
 def blocks_ending_in(stream: BinaryIO, ending: bytes) -> Iterator[tuple[int, bytes]]:
