@@ -48,16 +48,13 @@ def fit(
 
 
 def _spread(likelihood: Likelihood, starts: Floats) -> Floats:
-    """The starts, and copies with the shapes at ±1σ.
-
-    A shape whose two variations move a bin the same way can have a minimum on either side.
-    """
-    shapes = likelihood.rates.shapes[~likelihood.fixed[likelihood.rates.shapes]]
+    """The starts, and copies with the systematics that can have two minima at ±1σ."""
+    bent = likelihood.rates.bent[~likelihood.fixed[likelihood.rates.bent]]
     # Three patterns and their opposites: all alike, alternating, and alternating in pairs.
-    signs = (-1.0) ** (np.arange(len(shapes)) // np.array([[len(shapes) + 1], [1], [2]]))
-    signs = np.unique(np.vstack([signs, -signs]), axis=0) if len(shapes) else signs[:0]
+    signs = (-1.0) ** (np.arange(len(bent)) // np.array([[len(bent) + 1], [1], [2]]))
+    signs = np.unique(np.vstack([signs, -signs]), axis=0) if len(bent) else signs[:0]
     tries = np.tile(starts, (1 + len(signs), 1, 1))
-    tries[1:, :, shapes] = signs[:, None]
+    tries[1:, :, bent] = signs[:, None]
     return tries.clip(likelihood.lower, likelihood.upper)
 
 
@@ -156,11 +153,12 @@ class Profile:
     ) -> None:
         self._fit = functools.partial(fit, likelihood, data, restarts=restarts)
         self._points, self._minimum = self._fit(starts)
+        self._latest = self._points
         self.best: Floats = self._points[:, likelihood.poi]
 
     def two_sided(self, mu: float) -> Floats:
         """t̃_μ = −2 log L(μ)/L(μ̂), with μ̂ ≥ 0. At μ = 0 it is q₀."""
-        _, values = self._fit(self._points, mu)
+        self._latest, values = self._fit(self._latest, mu)
         return np.maximum(2 * (values - self._minimum), 0)
 
     def one_sided(self, mu: float) -> Floats:

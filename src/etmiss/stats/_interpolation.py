@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.polynomial import polynomial
 
-from etmiss.stats._checks import Floats
+from etmiss.stats._checks import Flags, Floats
 
 
 def rounded_abs(alpha: Floats) -> tuple[Floats, Floats, Floats]:
@@ -29,12 +29,19 @@ class NormFactors:
             derivative = polynomial.polyder(powers, order)
             conditions += [polynomial.polyval(end, derivative) for end in (1, -1)]
             targets += [up * self._rising**order, down * self._falling**order]
-        self._coefficients = np.tensordot(np.linalg.inv(conditions), targets, axes=1)
+        coefficients = np.tensordot(np.linalg.inv(conditions), targets, axes=1)
+        self._coefficients = [polynomial.polyder(coefficients, order) for order in range(3)]
+
+    @property
+    def lopsided(self) -> Flags:
+        """Where one variation is much larger than the other, or both go the same way."""
+        flags: Flags = (
+            np.abs(self._rising - self._falling) > np.abs(self._rising + self._falling) / 5
+        )
+        return flags
 
     def __call__(self, alpha: Floats, order: int = 0) -> Floats:
         """The factors, or their derivatives of this order."""
         exponent = np.where(alpha > 0, self._rising, self._falling)
-        inside = polynomial.polyval(
-            alpha, polynomial.polyder(self._coefficients, order), tensor=False
-        )
+        inside = polynomial.polyval(alpha, self._coefficients[order], tensor=False)
         return np.where(np.abs(alpha) < 1, inside, exponent**order * np.exp(exponent * alpha))

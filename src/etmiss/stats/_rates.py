@@ -66,10 +66,13 @@ class Rates:
         self._read_norms(modifiers.pop("normsys", []))
         self._read_factors([entry for entries in modifiers.values() for entry in entries])
         self._check_against(model)
+        # The parameters whose interpolation can bend enough to give a minimum on either side.
+        lopsided = self._norms[self._norm_factors.lopsided.any(axis=(1, 2))]
+        self.bent: Indices = np.union1d(self._shapes, lopsided)
 
     def _read_shapes(self, entries: list[_Modifier]) -> None:
-        self.shapes, rows = _distinct_parameters(entries)
-        self._odd, self._even = np.zeros((2, len(self.shapes), *self._nominal.shape))
+        self._shapes, rows = _distinct_parameters(entries)
+        self._odd, self._even = np.zeros((2, len(self._shapes), *self._nominal.shape))
         for k, (_, s, _, bins, data) in zip(rows, entries, strict=True):
             up, down = np.array(data["hi_data"]), np.array(data["lo_data"])
             self._odd[k, s, bins] = (up - down) / 2
@@ -147,9 +150,9 @@ class Rates:
         shared = (by_factor @ self._to_shared).reshape(len(points), len(self.shared), -1)
         bend = np.zeros_like(shared)
 
-        if len(self.shapes):
-            rows = np.searchsorted(self.shared, self.shapes)
-            _, slope, curvature = rounded_abs(points[:, self.shapes, None])
+        if len(self._shapes):
+            rows = np.searchsorted(self.shared, self._shapes)
+            _, slope, curvature = rounded_abs(points[:, self._shapes, None])
             even = np.einsum("tsb,ksb->tkb", scale, self._even)
             shared[:, rows] += np.einsum("tsb,ksb->tkb", scale, self._odd) + slope * even
             bend[:, rows] += curvature * even
@@ -170,8 +173,8 @@ class Rates:
 
     def _parts(self, points: Floats) -> tuple[Floats, Floats | float, Floats]:
         shifted = self._nominal[None]
-        if len(self.shapes):
-            alpha = points[:, self.shapes]
+        if len(self._shapes):
+            alpha = points[:, self._shapes]
             shifted = shifted + np.tensordot(alpha, self._odd, axes=1)
             shifted += np.tensordot(rounded_abs(alpha)[0], self._even, axes=1)
         norm: Floats | float = 1.0
