@@ -1,0 +1,10 @@
+from ._example import write_example as write_example
+from ._limit import LimitResult as LimitResult
+from ._load import load as load
+from ._output import save as save
+from ._run import run as run
+from ._samples import SampleResult as SampleResult
+from ._search import ChannelSearch as ChannelSearch
+from ._search import LslResult as LslResult
+from .config import Config as Config
+from .results import Results as Results
