@@ -68,7 +68,7 @@ def z_tautau(p: list[Four], parameters: Any) -> tuple[Real, ...]:
 
     common = parameters.gw**4 / 3 * s * taus.decays
     return tuple(
-        common * (squared(quark, side) + squared(quark.right, 1 - side))
+        common * (squared(quark, 1 - side) + squared(quark.right, side))
         for quark in (UP, DOWN)
         for side in (0, 1)
     )
