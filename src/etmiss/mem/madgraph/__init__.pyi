@@ -1,0 +1,1 @@
+from .hypothesis import process as process
