@@ -33,13 +33,16 @@ class Tape:
     def __init__(self) -> None:
         self.operations: list[Operation] = []
         self.memory: list[float] = []
-        self.inputs = 0
+        self.inputs: list[int] = []
+        self._last_inputs = 0
         self._recorded: dict[Operation, Lanes] = {}
 
-    def input(self) -> "Lanes":
-        """The next coordinate of each point."""
-        self.inputs += 1
-        return self.record("input", immediate=self.inputs - 1)
+    def input(self, *, last: bool = False) -> "Lanes":
+        """The next coordinate of each point. Those marked ``last`` follow all others."""
+        number = len(self.inputs)
+        self.inputs.insert(number if last else number - self._last_inputs, number)
+        self._last_inputs += last
+        return self.record("input", immediate=number)
 
     def parameter(self, value: float) -> "Lanes":
         """A number that all points share."""

@@ -29,17 +29,15 @@ class Program:
 
     address: int
     memory: NDArray[np.float64]
-    inputs: int
     outputs: int
 
-    def __call__(self, points: NDArray[np.float64], leading: Any = ()) -> NDArray[np.float64]:
-        """Results (outputs, n) at points (inputs, n), with the first parameters replaced."""
-        count = points.shape[1]
-        padded = np.pad(points.astype(float, order="C"), ((0, 0), (0, -count % LANES)))
-        results = np.empty((self.outputs, padded.shape[1]))
-        memory = np.concatenate([leading, self.memory[len(leading) :]])
-        _run_all(self.address, memory, padded, results)
-        return results[:, :count]
+    def __call__(self, points: NDArray[np.float64], leading: Any = None) -> NDArray[np.float64]:
+        """Results (n, outputs) at points (n, inputs), each with its own first parameters."""
+        leading = np.empty((len(points), 0)) if leading is None else leading
+        results = np.empty((len(points), self.outputs))
+        arrays = (np.ascontiguousarray(array, dtype=float) for array in (points, leading))
+        _run_each(self.address, self.memory.copy(), *arrays, results)
+        return results
 
 
 def compile_tape(tape: Tape, outputs: Sequence[Real]) -> Program:
@@ -47,7 +45,7 @@ def compile_tape(tape: Tape, outputs: Sequence[Real]) -> Program:
     listing = _needed(tape, [tape.position(output) for output in outputs])
     name = hashlib.sha256(repr(listing).encode()).hexdigest()[:24]
     _LISTINGS[name] = listing
-    return Program(_compiled(name).address, np.array(tape.memory), tape.inputs, len(outputs))
+    return Program(_compiled(name).address, np.array(tape.memory), len(outputs))
 
 
 def _needed(tape: Tape, outputs: list[int]) -> tuple[list[Operation], list[int]]:
@@ -58,7 +56,11 @@ def _needed(tape: Tape, outputs: list[int]) -> tuple[list[Operation], list[int]]
     moved = {old: new for new, old in enumerate(sorted(needed))}
     kept = (tape.operations[position] for position in moved)
     operations = [
-        Operation(name, tuple(moved[operand] for operand in operands), immediate)
+        Operation(
+            name,
+            tuple(moved[operand] for operand in operands),
+            tape.inputs.index(int(immediate)) if name == "input" else immediate,
+        )
         for name, operands, immediate in kept
     ]
     return operations, [moved[output] for output in outputs]
@@ -106,5 +108,13 @@ The rows of ``points`` and ``results`` are contiguous, and equally long: a multi
 
 
 @kernel
-def _run_all(address: int, memory: Any, points: Any, results: Any) -> None:
-    run(address, memory, points, results, points.shape[1])
+def _run_each(address: int, memory: Any, points: Any, leading: Any, results: Any) -> None:
+    batch, values = np.zeros((points.shape[1], LANES)), np.empty((results.shape[1], LANES))
+    for index in range(len(points)):
+        for slot in range(leading.shape[1]):
+            memory[slot] = leading[index, slot]
+        for row in range(len(batch)):
+            batch[row, 0] = points[index, row]
+        run(address, memory, batch, values, LANES)
+        for row in range(len(values)):
+            results[index, row] = values[row, 0]

@@ -1,0 +1,17 @@
+from . import amplitudes as amplitudes
+from . import madgraph as madgraph
+from . import processes as processes
+from . import transfer as transfer
+from .amplitudes.interface import Amplitude as Amplitude
+from .amplitudes.interface import amplitude as amplitude
+from .discriminant import Discriminant as Discriminant
+from .integral import CrossSection as CrossSection
+from .integral import cross_section as cross_section
+from .integral import integrate as integrate
+from .maximum import maximise as maximise
+from .particles import Decay as Decay
+from .particles import Invisible as Invisible
+from .particles import Visible as Visible
+from .pdf import PDF as PDF
+from .process import Process as Process
+from .status import Status as Status

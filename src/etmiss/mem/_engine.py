@@ -1,0 +1,90 @@
+"""A process planned and compiled for one purpose. It is made once in each Python process."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etmiss._simd import Program
+from etmiss.errors import AmplitudeError
+from etmiss.mem import _integrand
+from etmiss.mem._kernels.terms import Programs
+from etmiss.mem._plan import Channel, plan
+from etmiss.mem._point import Kind, Point
+from etmiss.mem._tree import build_tree
+from etmiss.mem.process import Process
+
+
+class Engine:
+    """The channels of a process, as points on tapes."""
+
+    def __init__(self, process: Process, *, search: bool, measured: bool = True) -> None:
+        self.process, self._search = process, search
+        self._root = build_tree(process, windows=search, measured=measured)
+        self.channels = plan(process, self._root)
+        self.points = [self._point(channel) for channel in self.channels]
+        self.dimensions = max(len(point.coordinates) for point in self.points)
+        self.continuous = sum(c.kind is not Kind.DISCRETE for c in self.points[0].coordinates)
+        self._compiled: list[Program] = []
+        self._momenta = functools.cache(self._compile_momenta)
+
+    def _point(self, channel: Channel) -> Point:
+        return _integrand.build_point(self.process, self._root, channel, search=self._search)
+
+    def _compile_momenta(self, channel: int) -> Program:
+        return _integrand.momenta(self.points[channel])
+
+    def compile(self, formula: Callable[[Point, Channel], Program]) -> "Engine":
+        self._compiled = list(map(formula, self.points, self.channels))
+        return self
+
+    def programs(self) -> Programs:
+        """What kernels run, with fresh memory."""
+        memory = np.zeros((len(self._compiled), max(len(each.memory) for each in self._compiled)))
+        for row, program in zip(memory, self._compiled, strict=True):
+            row[: len(program.memory)] = program.memory
+        return Programs(np.array([program.address for program in self._compiled]), memory)
+
+    def momenta(
+        self, events: NDArray[np.float64], terms: NDArray[np.int64], positions: NDArray[np.float64]
+    ) -> NDArray[np.float64]:
+        """`_integrand.momenta` at one point of each event, as (events, particles, 4)."""
+        assignments, channels = np.divmod(terms, len(self.channels))
+        results = np.empty((len(events), 2 * len(self.process.amplitude.order) + 2, 4))
+        for channel in range(len(self.channels)):
+            rows = np.flatnonzero(channels == channel)
+            values = self._momenta(channel)(positions[rows], events[rows, assignments[rows]])
+            results[rows] = values.reshape(-1, *results.shape[1:])
+        return results
+
+    def report_fault(self, event: NDArray[np.float64], term: int, x: Sequence[float]) -> NoReturn:
+        """Repeat a failed evaluation in plain Python, where an exception can be seen."""
+        amplitude = self.process.amplitude
+        momenta = self.momenta(event[None], np.array([term]), np.array([x]))[0]
+        arguments = momenta[len(amplitude.order) :]
+        where = f"at (E, px, py, pz) of {', '.join(amplitude.order)} and the partons =\n{arguments}"
+        try:
+            with np.errstate(all="ignore"):
+                value = amplitude(arguments)
+        except Exception as error:
+            raise AmplitudeError(
+                f"the amplitude {amplitude.name} raised {error!r} {where}"
+            ) from error
+        raise AmplitudeError(
+            f"the amplitude {amplitude.name} must be finite and not negative, but returned "
+            f"{np.asarray(value).tolist()} {where}"
+        )
+
+
+@functools.lru_cache(maxsize=256)
+def for_maximum(process: Process, pdfs: bool) -> Engine:
+    engine = Engine(process, search=True)
+    return engine.compile(lambda point, _: _integrand.objective(point, pdfs=pdfs))
+
+
+@functools.lru_cache(maxsize=256)
+def for_integral(process: Process, measured: bool) -> Engine:
+    engine = Engine(process, search=False, measured=measured)
+    return engine.compile(functools.partial(_integrand.integrand, channels=engine.channels))

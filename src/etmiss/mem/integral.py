@@ -1,0 +1,129 @@
+"""The integral over all that was not measured: Eq. 1 of arXiv:1712.03266."""
+
+import functools
+import math
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from etmiss.errors import FitError, InputError, LimitError
+from etmiss.mem import _engine, _events, _sobol
+from etmiss.mem._batches import per_event, structured
+from etmiss.mem._kernels import vegas
+from etmiss.mem.process import Process
+
+MIN_RTOL = 1e-5
+
+
+@dataclass(frozen=True)
+class CrossSection:
+    """A cross section and its standard error, in pb."""
+
+    value: float
+    error: float
+
+
+def integrate(
+    process: Process,
+    visible: Mapping[str, Any],
+    met: Any = None,
+    *,
+    rtol: float = 0.01,
+    normalise: bool = False,
+    seed: int = 0,
+    workers: int | None = None,
+    executor: Executor | None = None,
+) -> Any:
+    """The cross section of each event in pb, as a density in d³p/E of each visible particle.
+
+    Parameters
+    ----------
+    process, visible, met, seed, workers, executor
+        As for `maximise`.
+    rtol
+        The standard error to reach, relative to the weight.
+    normalise
+        Whether to divide by the `cross_section` within the process's cuts.
+
+    Returns
+    -------
+    An awkward array with one record an event: ``log_weight`` (−∞ without a solution),
+    ``relative_error``, ``status``, and the number of ``evaluations``.
+    """
+    check_rtol(rtol)
+    columns = _events.gather([process], visible, met)
+    divisor = cross_section(process, seed=seed).value if normalise else 1.0
+    calculation = functools.partial(integrals, process, rtol=rtol, divisor=divisor, seed=seed)
+    return per_event(calculation, columns, workers, executor)
+
+
+@functools.lru_cache(maxsize=256)
+def cross_section(process: Process, *, rtol: float = 1e-3, seed: int = 0) -> CrossSection:
+    """The leading-order cross section of a process, within its cuts.
+
+    Examples
+    --------
+    >>> from etmiss import mem
+    >>> round(mem.cross_section(mem.processes.ww()).value, 1)
+    0.8
+    """
+    check_rtol(rtol)
+    # No particle counts as measured here, so only the sign of the charge is read from the event.
+    unread = {(name, x): np.ones(1) for name in process.visible_names for x in _events.COMPONENTS}
+    rows, usable, objects = _events.arrange(process, unread)
+    once = (objects == objects[0]).all(axis=1)
+    events = _events.Events(np.ascontiguousarray(rows[:, once]), usable[:, once], objects[once])
+    (value,), (error,), _ = _integrate(_engine.for_integral(process, False), events, rtol, seed)
+    if not value > 0:
+        raise FitError(f"no point of {process.name} passes its cuts, so its cross section is 0")
+    return CrossSection(float(value), float(error))
+
+
+def check_rtol(rtol: float) -> None:
+    if not 0 < rtol < 1:
+        raise InputError(f"rtol must lie between 0 and 1, not {rtol}")
+    if rtol < MIN_RTOL:
+        raise LimitError(f"rtol={rtol} is under the limit of {MIN_RTOL}")
+
+
+def integrals(
+    process: Process, columns: _events.Columns, *, rtol: float, divisor: float, seed: int
+) -> NDArray[np.void]:
+    """`integrate` for one batch."""
+    events = _events.arrange(process, columns)
+    value, error, evaluations = _integrate(_engine.for_integral(process, True), events, rtol, seed)
+    solved = value > 0
+    fields = {
+        "log_weight": np.log(value / divisor, out=np.full(len(value), -math.inf), where=solved),
+        "relative_error": np.divide(error, value, out=np.zeros(len(value)), where=solved),
+        "status": _events.status(events, solved, error <= rtol * value),
+        "evaluations": evaluations.astype(np.int64),
+    }
+    return structured(len(value), fields)
+
+
+def first_size(engine: _engine.Engine) -> int:
+    return 16
+
+
+def _integrate(engine: _engine.Engine, events: _events.Events, rtol: float, seed: int) -> Any:
+    count = len(events.rows)
+    results, faults = np.empty((count, 4)), np.empty((count, engine.dimensions))
+    vegas.integrate(
+        engine.programs(),
+        _sobol.digits(engine.dimensions),
+        events.rows,
+        np.ascontiguousarray(events.usable),
+        _events.seeds(events, seed),
+        float(rtol),
+        first_size(engine),
+        results,
+        faults,
+    )
+    for event in np.flatnonzero(np.isnan(results[:, 0])):
+        engine.report_fault(events.rows[event], int(results[event, 3]), faults[event])
+    return results[:, :3].T
