@@ -10,6 +10,9 @@ from etmiss.errors import InputError
 from etmiss.plot._style import add_headroom, colour, literal, styled_axes
 from etmiss.stats._checks import floats
 
+# More numbers than this would overlap.
+_MAX_LABELLED_BARS = 22
+
 
 def cutflow(cutflows: Any, *, ax: Axes | None = None) -> Axes:
     """The weighted events that are left after each cut.
@@ -31,10 +34,16 @@ def cutflow(cutflows: Any, *, ax: Axes | None = None) -> Axes:
     with styled_axes(ax) as axes:
         for i, (name, flow) in enumerate(samples.items()):
             rows = np.array([steps.index(step) for step in flow]) - 0.4 + (i + 0.5) * height
-            axes.barh(rows, list(flow.values()), height, color=colour(i), label=literal(name))
+            values = list(flow.values())
+            bars = axes.barh(rows, values, height, color=colour(i), label=literal(name))
+            if len(samples) * len(steps) <= _MAX_LABELLED_BARS:
+                labels = [f"{x:,.0f}" if x >= 100 else f"{x:.3g}" for x in values]
+                axes.bar_label(bars, labels, padding=3, size=10)
         positive = [value for flow in samples.values() for value in flow.values() if value > 0]
         if positive:
-            axes.set_xlim(min(positive) / 5, max(positive) * 2)
+            low, high = min(positive) / 5, max(positive)
+            # The right end leaves room for the longest bar's label.
+            axes.set_xlim(low, high * (high / low) ** 0.25)
             axes.set_xscale("log")
         axes.set_yticks(range(len(steps)), [literal(step, wrap=32) for step in steps])
         axes.set_ylim(len(steps) - 0.4, -0.6)

@@ -38,13 +38,13 @@ def likelihood_scan(interval: Interval, *, ax: Axes | None = None) -> Axes:
             axes.plot(scan.mu, scan.observed, color="black", linewidth=1.8, label="Observed")
         axes.plot(scan.mu, scan.expected, color=COLOURS[0], ls="--", label="Expected for μ = 1")
         label = f"{100 * interval.cl:g}% CL, {kind}: "
-        label += f"{interval.lower:.3g} < μ < {interval.upper:.3g}"
+        label += f"{interval.lower:.3g} ≤ μ ≤ {interval.upper:.3g}"
         if (kappa := interval.coupling) is not None and interval.scaling is not None:
-            label += f"\n{kappa.lower:.3g} < κ < {kappa.upper:.3g}, for {interval.scaling.formula}"
+            label += f"\n{kappa.lower:.3g} ≤ κ ≤ {kappa.upper:.3g}, for {interval.scaling.formula}"
         axes.axvspan(interval.lower, interval.upper, color="0.9", lw=0, zorder=0, label=label)
         curve = scan.expected if scan.observed is None else scan.observed
         at_ends = np.interp([interval.lower, interval.upper], scan.mu, curve)
         axes.set(xlim=scan.mu[[0, -1]], ylim=(0, 2.5 * max(at_ends.max(), 1)))
         axes.set(xlabel=_AXIS, ylabel="−2 Δ log L")
-        axes.legend(loc="upper center", frameon=True, framealpha=1, edgecolor="none")
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
     return axes

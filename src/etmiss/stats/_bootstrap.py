@@ -1,5 +1,6 @@
 """Errors from resampling the simulated events."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +17,10 @@ class Estimate:
     error: float
 
     def __format__(self, spec: str) -> str:
-        return f"{self.value:{spec or '.3g'}} ± {self.error:{spec or '.2g'}}"
+        if not 0 < self.error < math.inf:
+            return f"{self.value:{spec or '.4g'}}"
+        spec = spec or f".{max(0, 1 - math.floor(math.log10(self.error)))}f"
+        return f"{self.value:{spec}} ± {self.error:{spec}}"
 
     def __str__(self) -> str:
         return format(self)

@@ -126,7 +126,9 @@ def upper_limit(
         crossings = Crossings(pool.cls, cl, 0, step, toys=True)
         limits = [crossings.upper(curve) for curve in range(6)]
     else:
-        crossings.fill(np.linspace(0, 1.15 * max(limits), 41))
+        # The band stays smooth in a plot where an excess puts the observed limit far beyond it.
+        for end in (max(limits), limits[-1]):
+            crossings.fill(np.linspace(0, 1.15 * end, 31))
 
     has_data = experiment.kind == "observed"
     coupling = None

@@ -65,7 +65,8 @@ class Toys:
         """log CLs from q̃_μ: observed, then expected from −2σ to +2σ."""
         q, signal = self._profile.one_sided(mu), self._log_weights(mu)
         values = [q[0], *_quantiles(q, self._background, ndtr(-BAND))]
-        return np.array([_tail(q, x, signal) - _tail(q, x, self._background) for x in values])
+        ratios = [_tail(q, x, signal) - _tail(q, x, self._background) for x in values]
+        return np.minimum(ratios, 0.0)
 
     def two_sided(self, mu: float) -> float:
         """log p of t̃_μ, which orders outcomes as Feldman and Cousins do."""
