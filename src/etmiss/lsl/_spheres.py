@@ -20,7 +20,10 @@ RADIUS_STEP = 2**0.5
 # A cell becomes a centre unless the h of earlier spheres add up to this much there.
 COVER = 3.0
 _MOST_MEMBERS_PER_CELL = 128
-TUNE = {"top": 4.0, "mix": 0.0, "decay": 0.5, "knee": 0.1}
+# Radii are in units of √features. Below the second, the prior falls in proportion to the radius.
+# The odd factor keeps the radii away from the distances between events on a grid.
+_LARGEST_RADIUS, _USUAL_RADIUS = 4 * 1.0123, 0.25
+_SHARE_BY_EVENTS = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,15 @@ def make_spheres(
 ) -> Spheres:
     """The spheres with `n_min` to `n_max` events, among cells at `positions` with `sizes` events.
 
-    Each radius has a share of the prior, split evenly among its spheres. So a sparse tail, which
-    few spheres cover, doesn't pay for the many small spheres that would fit into the bulk.
+    Each radius has a share of the prior, split mostly evenly among its spheres. So a sparse tail,
+    which few spheres cover, doesn't pay for the many small spheres that would fit into the bulk.
     """
     rows, radii, priors, members, lengths = [], [], [], [], []
     for radius, centres, cells, heights, starts in _levels(positions, smallest_radius):
         events = np.add.reduceat(sizes[cells], starts[:-1])
         keep = (n_min <= events) & (events <= n_max)
-        share = min(1.0, radius / TUNE["knee"]) ** TUNE["decay"]
-        prior = share * ((1 - TUNE["mix"]) / len(centres) + TUNE["mix"] * events / events.sum())
+        prior = (1 - _SHARE_BY_EVENTS) / len(centres) + _SHARE_BY_EVENTS * events / events.sum()
+        prior *= min(radius, _USUAL_RADIUS * np.sqrt(positions.shape[1]))
         kept = np.repeat(keep, np.diff(starts))
         rows.append(centres[keep])
         radii.append(np.full(keep.sum(), radius))
@@ -73,8 +76,7 @@ def _levels(
     candidates = np.random.default_rng(0).permutation(count)
     room = count * _MOST_MEMBERS_PER_CELL
     cells, heights = np.empty(room, np.int32), np.empty(room, np.float32)
-    # The odd factor keeps the radii away from the distances between events on a grid.
-    radius = TUNE["top"] * 1.0123 * np.sqrt(features)
+    radius = _LARGEST_RADIUS * np.sqrt(features)
     while radius >= smallest_radius:
         centres, starts = np.empty(count, np.int64), np.zeros(count + 1, np.int64)
         made = _cover(

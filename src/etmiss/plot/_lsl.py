@@ -36,7 +36,7 @@ def rho_curves(curves: RhoCurves, *, ax: Axes | None = None) -> Axes:
         for i, (row, rho) in enumerate(zip(curves.rows, curves.rho, strict=True)):
             axes.plot(curves.n_b, rho, color=colour(i), linewidth=1.2, label=f"Event {row}")
         axes.axhline(0, color="0.6", linewidth=0.8, zorder=0)
-        axes.set(xlabel="$N_B$", ylabel="ρ", xscale="log")
+        axes.set(xlabel="$N_B$", ylabel="ρ")
         if len(curves.rows) <= _MOST_LABELS:
             add_headroom(axes, rows=-(-len(curves.rows) // 3))
             axes.legend(loc="upper left", ncols=3)
