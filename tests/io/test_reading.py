@@ -50,7 +50,7 @@ def test_only_needed_branches_are_decoded_and_a_large_basket_once(write, nano_co
     path, decoded, array = write(nano_columns()), [], uproot.TBranch.array
     chunks = io.chunks(io.inspect(path), 5)
     monkeypatch.setattr(
-        uproot.TBranch, "array", lambda self, **k: decoded.append(self.name) or array(self, **k)
+        uproot.TBranch, "array", lambda b, *a, **k: decoded.append(b.name) or array(b, *a, **k)
     )
     assert sum(len(chunk.read(Selection("met.pt > 30").fields)) for chunk in chunks) == 50
     assert sorted(decoded) == ["MET_phi", "MET_pt", "genWeight"]

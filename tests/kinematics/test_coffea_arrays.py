@@ -4,7 +4,7 @@ import pytest
 from etmiss import kinematics
 
 nanoevents = pytest.importorskip("coffea.nanoevents")
-pytestmark = pytest.mark.filterwarnings("ignore:Missing cross-reference")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:coffea")
 
 NEEDED = {f"{kind}_{part}" for kind in ("Muon", "Jet") for part in ("pt", "eta", "phi", "mass")}
 NEEDED |= {"MET_pt", "MET_phi", "nMuon", "nJet"}

@@ -163,3 +163,42 @@ def test_smearing_depends_on_the_event_and_seed_alone(rows, seed):
     whole = kinematics.smear_met(met, seed=seed)
     assert kinematics.smear_met(met[rows], seed=seed).tolist() == whole[rows].tolist()
     assert pickle.loads(pickle.dumps(whole)).pt.tolist() == whole.pt.tolist()
+
+
+def scalars(jets):
+    lead, met = ak.firsts(jets), kinematics.missing_momentum(jets[:, 1:])
+    return [
+        kinematics.invariant_mass(jets),
+        kinematics.transverse_mass(lead, met),
+        kinematics.circularity(jets),
+        kinematics.sum_et(jets),
+        kinematics.isolation(jets, jets, max_radius=1.0, scale=math.inf),
+        kinematics.delta_r(lead, jets),
+        met.pt,
+    ]
+
+
+@settings(derandomize=True, max_examples=10, deadline=None)
+@given(seed=st.integers(0, 1000), angle=st.floats(-7, 7), flip=st.booleans())
+def test_variables_do_not_change_under_rotations_or_event_order(seed, angle, flip):
+    jets = objects(seed, 20)
+    order = np.random.default_rng(seed).permutation(20)
+    turned = jets.rotateZ(angle).rotateX(np.pi * flip)[order]
+    for before, after in zip(scalars(jets), scalars(turned), strict=True):
+        close(before[order], after, rtol=1e-8, atol=1e-5)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    pts=st.tuples(*[st.floats(0.1, 7000)] * 2),
+    eta=st.floats(-2.5, 2.5),
+    angle=st.just(0) | st.floats(0, np.pi),
+    met=st.just(0) | st.floats(0, 7000),
+)
+def test_collinear_and_tev_leptons_and_zero_met_give_the_closed_forms(pts, eta, angle, met):
+    a = vector.obj(pt=pts[0], eta=eta, phi=0.0, mass=0.0)
+    b = vector.obj(pt=pts[1], eta=eta, phi=angle, mass=0.0)
+    mass = kinematics.invariant_mass(a, b)
+    assert mass == pytest.approx(2 * math.sqrt(pts[0] * pts[1]) * math.sin(angle / 2), abs=5e-3)
+    found = kinematics.transverse_mass(b, vector.obj(pt=met, phi=0.0))
+    assert found == pytest.approx(2 * math.sqrt(pts[1] * met) * math.sin(angle / 2), abs=5e-3)

@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from etmiss.errors import ReadError
+from etmiss.io._events import flatten
 from etmiss.io._layout import Layout, is_available, parts_of, require
 from etmiss.io._options import Options
 from etmiss.io._schemas import MASSES, OTHER_COORDINATES, SCHEMAS, STANDARD_FIELDS, Schema
@@ -25,7 +25,7 @@ def detect(source: Source, options: Options) -> Layout:
     name = options.schema or _recognise(source.branches, options)
     schema = SCHEMAS[name]
     met_columns, notes = _choose_met(schema, source.branches, options.met)
-    columns, absent = _present(schema.columns | met_columns, source.branches)
+    columns, absent = _present({**schema.columns, **met_columns}, source.branches)
     if schema.why_no_met:
         absent["met"] = schema.why_no_met
     own = options.columns
@@ -173,7 +173,7 @@ def _prefixes(columns: Mapping[str, str]) -> dict[str, str]:
 
 def _numbers(layout: Layout, source: Source, field: str, text: str, start: int, stop: int) -> Any:
     value = layout.evaluate(source, {field: text}, start, stop)[field]
-    return np.asarray(ak.drop_none(ak.ravel(value)) if isinstance(value, ak.Array) else [value])
+    return np.ravel(flatten(field, value)[1])
 
 
 def _first_events(layout: Layout, source: Source, field: str, text: str) -> Any:

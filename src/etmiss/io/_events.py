@@ -80,12 +80,12 @@ def _record(contents: Mapping[str, Content], length: int, name: str | None) -> C
 def _single(name: str, value: Any, length: int) -> Content:
     if getattr(value, "ndim", 1) > 2 or getattr(value, "fields", None):
         return ak.values_astype(value, np.float64).layout
-    offsets, numbers = _flat(name, value)
+    offsets, numbers = flatten(name, value)
     content = NumpyArray(_widened(name, numbers if numbers.ndim else np.full(length, numbers)))
     return content if offsets is None else ListOffsetArray(ak.index.Index64(offsets), content)
 
 
-def _flat(name: str, value: Any) -> tuple[Offsets | None, NDArray[Any]]:
+def flatten(name: str, value: Any) -> tuple[Offsets | None, NDArray[Any]]:
     """The offsets of the lists, if it has lists, and the numbers."""
     if not isinstance(value, ak.Array):
         return None, np.asarray(value)
@@ -115,7 +115,7 @@ def _widened(name: str, numbers: NDArray[Any]) -> NDArray[Any]:
 
 def _objects(group: str, values: Mapping[str, Any], length: int) -> Content:
     """Zip the parts. Lists of objects are filtered by ``where`` and ordered by falling pT."""
-    flat = {part: _flat(f"{group}.{part}", value) for part, value in values.items()}
+    flat = {part: flatten(f"{group}.{part}", value) for part, value in values.items()}
     offsets = next((own for own, _ in flat.values() if own is not None), None)
     size = length if offsets is None else int(offsets[-1])
     columns = {}
@@ -134,8 +134,10 @@ def _objects(group: str, values: Mapping[str, Any], length: int) -> Content:
             raise ReadError(
                 f"{group}.where picks from a list, but {group!r} is one object an event"
             )
-        kept = columns.pop("where").astype(bool)
-        rows, offsets = np.flatnonzero(kept), np.concatenate([[0], np.cumsum(kept)])[offsets]
+        rows = np.flatnonzero(columns.pop("where"))
+        kept_before = np.zeros(size + 1, dtype=np.int64)
+        kept_before[rows + 1] = 1
+        offsets = np.cumsum(kept_before, out=kept_before)[offsets]
         size = len(rows)
     if is_momentum and offsets is not None:
         pt = columns["pt"] if "pt" in columns else _pt_squared(columns["px"], columns["py"])
@@ -143,7 +145,7 @@ def _objects(group: str, values: Mapping[str, Any], length: int) -> Content:
         if order is not None:
             rows = order if rows is None else rows[order]
     contents = {
-        part: NumpyArray(np.ascontiguousarray(_widened(part, x if rows is None else x[rows])))
+        part: NumpyArray(np.ascontiguousarray(_widened(part, x if rows is None else x.take(rows))))
         for part, x in columns.items()
     }
     dimensions = 4 if "eta" in columns or "pz" in columns else 2
@@ -165,8 +167,9 @@ def _falling_order(key: NDArray[Any], offsets: Offsets) -> NDArray[np.intp] | No
     misplaced[offsets] = False
     if not misplaced.any():
         return None
-    unsorted = np.diff(np.cumsum(misplaced)[offsets]) > 0
-    starts, counts = offsets[:-1][unsorted], np.diff(offsets)[unsorted]
+    counts = np.diff(offsets)
+    unsorted = np.logical_or.reduceat(misplaced, offsets[:-1])  # an empty list gives False
+    starts, counts = offsets[:-1][unsorted], counts[unsorted]
     order = np.arange(len(key))
     for count in np.flatnonzero(np.bincount(counts)):
         first = starts[counts == count, np.newaxis]

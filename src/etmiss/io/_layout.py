@@ -13,10 +13,11 @@ from etmiss.errors import InputError, ReadError
 from etmiss.io._schemas import SCHEMAS
 from etmiss.io._sources import Source
 from etmiss.selection import Expression
+from etmiss.selection._plain import apply
 from etmiss.selection._syntax import suggestion
 
 _ENERGY_PARTS = ("pt", "px", "py", "pz", "mass", "energy")
-_MEV_PER_GEV = 1000.0
+_MEV_PER_GEV = np.float64(1000)  # a Python float would leave float32 as it is
 
 _parsed = functools.lru_cache(maxsize=1024)(Expression)
 
@@ -78,7 +79,7 @@ def _is_energy(field: str) -> bool:
 
 def _in_gev(value: Any) -> Any:
     """Constants, such as a mass, are given in GeV already."""
-    return value / np.float64(_MEV_PER_GEV) if isinstance(value, ak.Array) else value
+    return apply(np.divide, value, _MEV_PER_GEV) if isinstance(value, ak.Array) else value
 
 
 def branches_of(text: str, branches: Collection[str]) -> Iterable[str]:

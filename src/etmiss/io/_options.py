@@ -64,7 +64,7 @@ class Options:
     @property
     def columns(self) -> dict[str, str]:
         """``branches`` with nested tables flattened to dotted names."""
-        flat = {}
+        flat: dict[str, str] = {}
         for name, value in (self.branches or {}).items():
             if isinstance(value, Mapping):
                 flat |= {f"{name}.{part}": str(text) for part, text in value.items()}

@@ -29,7 +29,7 @@ def expand(files: Files, folder: File | None = None) -> list[str]:
     if not names:
         raise InputError("the list of files is empty")
     found: dict[str, str] = {}
-    for name in map(os.fspath, names):
+    for name in (os.fspath(each) for each in names):
         for path in _remote(name) if is_url(name) else _local(name, Path(folder or ".")):
             identity = path if is_url(path) else os.path.realpath(path)
             if identity in found:

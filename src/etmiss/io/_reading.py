@@ -153,7 +153,7 @@ class Chunk:
             if branches:
                 own = options.columns | Options(branches=branches).columns
                 options = replace(options, schema=layout.schema, branches=own)
-                layout = detect(held.source, options)
+                layout = held.layout(options)
             if wanted is None:
                 wanted = _default(layout, options)
             events = read_events(file.path, held.source, layout, wanted, self.start, self.stop)
@@ -177,7 +177,15 @@ class _OpenFile:
         self.key = self.key_of(file)
         stack = ExitStack()
         self.source = stack.enter_context(open_source(file.path, file.options))
+        self._layouts: dict[str, Layout] = {}
         weakref.finalize(self, stack.close)
+
+    def layout(self, options: Options) -> Layout:
+        """Detected once, since that goes back to the first events."""
+        key = repr(options)
+        if key not in self._layouts:
+            self._layouts[key] = detect(self.source, options)
+        return self._layouts[key]
 
     @staticmethod
     def key_of(file: FileInfo) -> tuple[Any, ...]:

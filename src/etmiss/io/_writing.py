@@ -152,6 +152,8 @@ class EventWriter:
         writer = pyarrow.parquet.ParquetWriter(stream, schema, write_page_checksum=True)
         self._stack.enter_context(writer)
         self._append = lambda chunk: writer.write_table(pyarrow.table(chunk, schema))
+        if columns is self._empty:  # awkward can't read a file without a row group
+            self._append(columns)
 
     def __exit__(
         self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
@@ -160,8 +162,6 @@ class EventWriter:
             with self._stack:
                 if kind is None and self._append is None:
                     self._create(self._empty)
-                    if self.path.suffix == ".parquet":  # awkward needs at least one row group
-                        self._append(self._empty)
             if kind is None:
                 self._partial.replace(self.path)
         finally:

@@ -141,7 +141,7 @@ class Cutflow:
             )
         )
 
-    def to_hist(self) -> "hist.Hist":
+    def to_hist(self) -> "hist.Hist[Any]":
         """The weighted yields, with one bin a cut."""
         import hist
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from etmiss import kinematics
 from etmiss.selection._operations import dtype_kind, lists, number, over_each_list
+from etmiss.selection._plain import apply
 
 
 def _count(values: Any) -> Any:
@@ -64,7 +65,7 @@ def _transverse_mass(*visible_then_met: Any) -> Any:
 
 
 def _of_one_number(function: Any) -> Callable[[Any], Any]:
-    return lambda value: function(number(value))
+    return lambda value: apply(function, number(value))
 
 
 _OF_ONE_NUMBER = "abs sqrt exp log log10 sin cos tan sinh cosh tanh arcsin arccos arctan sign"

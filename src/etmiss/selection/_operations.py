@@ -14,6 +14,7 @@ import numpy as np
 
 from etmiss import kinematics
 from etmiss.errors import InputError
+from etmiss.selection._plain import apply
 
 ARITHMETIC: dict[type[ast.AST], Any] = {
     ast.Add: np.add,
@@ -90,8 +91,8 @@ def arithmetic(operator: type[ast.AST], left: Any, right: Any) -> Any:
         if "b" in kinds:
             return (all_of if operator is ast.BitAnd else any_of)([left, right])
         bitwise = np.bitwise_and if operator is ast.BitAnd else np.bitwise_or
-        return bitwise(number(left), number(right))
-    return ARITHMETIC[operator](number(left), number(right))
+        return apply(bitwise, number(left), number(right))
+    return apply(ARITHMETIC[operator], number(left), number(right))
 
 
 def _planar(*vectors: Any) -> list[Any]:
@@ -104,7 +105,7 @@ def compare(operator: type[ast.AST], left: Any, right: Any) -> Any:
             raise InputError("'in' needs a list of values, as in (11, 13)")
         found = any_of([compare(ast.Eq, left, option) for option in right])
         return found if operator is ast.In else np.logical_not(found)
-    return COMPARISONS[operator](_comparable(left), _comparable(right))
+    return apply(COMPARISONS[operator], _comparable(left), _comparable(right))
 
 
 def _comparable(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import awkward as ak
 import numpy as np
 
+from etmiss.errors import ReadError
 from etmiss.io._sources.base import Source
 
 _BATCH = 2**16
@@ -36,13 +37,13 @@ class ParquetSource(Source):
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
         import pyarrow
 
-        columns = {}
-        for top in {self.branches[name][0] for name in names}:
+        arrays = {}
+        for name in names:
+            top, *path = self.branches[name]
             column = self._columns.setdefault(top, _Column(self._file, self._group_starts, top))
-            pieces = pyarrow.chunked_array(column.rows(start, stop), self._schema.field(top).type)
-            columns[top] = pieces.combine_chunks()
-        paths = {name: self.branches[name] for name in names}
-        return {name: ak.Array(_layout(columns[path[0]], path[1:])) for name, path in paths.items()}
+            pieces = column.rows(start, stop) or [pyarrow.nulls(0, self._schema.field(top).type)]
+            arrays[name] = ak.Array(_layout(pieces, path))
+        return arrays
 
 
 class _Column:
@@ -87,17 +88,24 @@ def _leaves(field: Any) -> list[tuple[str, ...]]:
     return [(field.name, *path) for part in kind for path in _leaves(part)]
 
 
-def _layout(column: Any, path: tuple[str, ...]) -> Any:
+def _layout(pieces: list[Any], path: list[str]) -> Any:
     """Without the option types that Parquet gives every column: null is NaN, or an empty list."""
-    column = getattr(column, "storage", column)
-    if hasattr(column.type, "value_field"):
-        offsets = np.zeros(len(column) + 1, dtype=np.int64)
-        np.cumsum(column.value_lengths().fill_null(0).to_numpy(), out=offsets[1:])
-        return ak.contents.ListOffsetArray(
-            ak.index.Index64(offsets), _layout(column.flatten(), path)
-        )
+    pieces = [getattr(piece, "storage", piece) for piece in pieces]
+    kind = pieces[0].type
+    if hasattr(kind, "value_field"):
+        lengths = (piece.value_lengths().fill_null(0).to_numpy() for piece in pieces)
+        offsets = np.concatenate([[0], *lengths], dtype=np.int64)
+        content = _layout([piece.flatten() for piece in pieces], path)
+        return ak.contents.ListOffsetArray(ak.index.Index64(offsets.cumsum(out=offsets)), content)
     if path:
-        return _layout(column.flatten()[column.type.get_field_index(path[0])], path[1:])
-    if column.type == "bool":
-        column = column.fill_null(False)
-    return ak.to_layout(column.to_numpy(zero_copy_only=False))
+        index = kind.get_field_index(path[0])
+        return _layout([piece.flatten()[index] for piece in pieces], path[1:])
+    if str(kind) == "bool":
+        pieces = [piece.fill_null(False) for piece in pieces]
+    numbers = [piece.to_numpy(zero_copy_only=False) for piece in pieces]
+    dtype = np.result_type(*numbers)
+    if dtype.kind not in "biuf":
+        raise ReadError(f"a column of {kind} can't be read; only numbers can")
+    return ak.contents.NumpyArray(
+        np.concatenate(numbers, dtype=np.float64 if dtype.kind == "f" else dtype)
+    )

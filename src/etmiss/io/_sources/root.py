@@ -113,7 +113,17 @@ class _TTreeSource(_RootSource):
         return list(self.branches[name].entry_offsets)
 
     def decode(self, name: str, start: int, stop: int) -> ak.Array:
-        return self.branches[name].array(entry_start=start, entry_stop=stop)
+        branch = self.branches[name]
+        return branch.array(_widening(branch.interpretation), entry_start=start, entry_stop=stop)
+
+
+def _widening(stored: Any) -> Any:
+    """uproot copies the numbers out of the baskets anyway, and can make them 64-bit as it does."""
+    if type(stored) is uproot.AsJagged:
+        return uproot.AsJagged(_widening(stored.content), stored.header_bytes)
+    if type(stored) is uproot.AsDtype and (kind := stored.from_dtype.kind) in "fiu":
+        return uproot.AsDtype(stored.from_dtype, np.float64 if kind == "f" else np.int64)
+    return stored
 
 
 class _RNTupleSource(_RootSource):

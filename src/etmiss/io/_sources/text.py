@@ -25,6 +25,7 @@ class TextSource(Source):
     def __init__(self, stream: BinaryIO, starts: Sequence[int], end: int) -> None:
         self._stream = stream
         self._offsets = np.append(np.asarray(starts, dtype=np.int64), end)
+        self._parsed: dict[tuple[int, int], Columns] = {}
         self.entries = len(starts)
 
     @abstractmethod
@@ -32,6 +33,19 @@ class TextSource(Source):
         """Flat columns from the text of whole events."""
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, ak.Array]:
+        # The last range is kept: going back in a gzipped file means starting it again.
+        flat = self._parsed.get((start, stop), {})
+        if not flat.keys() >= {"count", *names}:
+            flat = self._parse_range(names, start, stop)
+            self._parsed = {(start, stop): flat}
+        offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(flat["count"])]))
+        columns = {name: ak.contents.NumpyArray(flat[name]) for name in names}
+        for name in names:
+            if name.startswith(self.prefix):
+                columns[name] = ak.contents.ListOffsetArray(offsets, columns[name])
+        return {name: ak.Array(column) for name, column in columns.items()}
+
+    def _parse_range(self, names: Sequence[str], start: int, stop: int) -> Columns:
         blocks = []
         for first in range(start, stop, _BLOCK_EVENTS) or [start]:
             last = min(first + _BLOCK_EVENTS, stop)
@@ -40,13 +54,7 @@ class TextSource(Source):
             blocks.append(self.parse(self._stream.read(end - begin), names))
             if (parsed := len(blocks[-1]["count"])) != last - first:
                 raise ReadError(f"damaged at or after event {first + parsed}; copy it again")
-        flat = {name: np.concatenate([b[name] for b in blocks]) for name in ("count", *names)}
-        offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(flat["count"])]))
-        columns = {name: ak.contents.NumpyArray(flat[name]) for name in names}
-        for name in names:
-            if name.startswith(self.prefix):
-                columns[name] = ak.contents.ListOffsetArray(offsets, columns[name])
-        return {name: ak.Array(column) for name, column in columns.items()}
+        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
 
 def blocks_ending_in(stream: BinaryIO, ending: bytes) -> Iterator[tuple[int, bytes]]:
