@@ -44,7 +44,9 @@ def medians(case, normalisation, experiments, null_experiments):
             for _ in range(200)
         ]
         z = median_z(found, toys)
-        yield f"> {z:.2f}" if np.median(found) > toys.max() else f"{z:.2f} ± {np.std(resampled):.2f}"
+        yield (
+            f"> {z:.2f}" if np.median(found) > toys.max() else f"{z:.2f} ± {np.std(resampled):.2f}"
+        )
 
 
 def ideal(case):

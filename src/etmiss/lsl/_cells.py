@@ -11,29 +11,21 @@ import numpy as np
 from etmiss._jit import helper, kernel
 from etmiss.lsl._inputs import Floats, Integers
 
-# The columns of the table of nodes. A node's second child follows its first.
-START, STOP, PARENT, CHILD, FEATURE = range(5)
+# The columns of the table of nodes. A node's second child follows its first. While a tree grows,
+# the last two hold the range of each node's events.
+CHILD, FEATURE, START, STOP = range(4)
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The leaves of a tree. The events of each node are ``order[start:stop]``."""
+    """The leaves of a tree of cuts."""
 
-    order: Integers
     nodes: Integers
     cuts: Floats
     leaves: Integers
 
     def __len__(self) -> int:
         return len(self.leaves)
-
-    @property
-    def sizes(self) -> Integers:
-        return np.asarray(self.nodes[self.leaves, STOP] - self.nodes[self.leaves, START])
-
-    def total(self, values: Floats) -> Floats:
-        """For each cell, the sum of a value that each of the tree's events has."""
-        return np.add.reduceat(values[self.order], self.nodes[self.leaves, START])
 
     def locate(self, points: Floats) -> Integers:
         """The cell of any points."""
@@ -42,6 +34,10 @@ class Cells:
         out = np.empty(len(points), np.int64)
         _descend(np.ascontiguousarray(points), self.nodes, self.cuts, out)
         return number[out]
+
+    def total(self, points: Floats, weights: Floats | None = None) -> Floats:
+        """The number of the points in each cell, or their weight."""
+        return np.bincount(self.locate(points), weights, len(self)).astype(np.float64)
 
 
 def fine_cells(points: Floats, most: int, width: float) -> Cells:
@@ -55,17 +51,17 @@ def equal_cells(points: Floats, most: int, fewest_events: int) -> Cells:
 
 
 def _partition(points: Floats, most: int, width: float, fewest: int, power: float) -> Cells:
-    order = np.arange(len(points))
-    nodes, cuts = np.zeros((2 * most, 5), np.int64), np.zeros(2 * most)
-    used = _grow(np.array(points, order="C"), order, nodes, cuts, width, fewest, power)
+    nodes, cuts = np.zeros((2 * most, 4), np.int64), np.zeros(2 * most)
+    used = _grow(np.array(points, order="C"), nodes, cuts, width, fewest, power)
     leaves = np.flatnonzero(nodes[:used, CHILD] == 0)
-    return Cells(order, nodes[:used], cuts[:used], leaves[np.argsort(nodes[leaves, START])])
+    # Cells that are near in space are then near in memory.
+    leaves = leaves[np.argsort(nodes[leaves, START])]
+    return Cells(nodes[:used, :START].copy(), cuts[:used], leaves)
 
 
 @kernel
 def _grow(
     points: Floats,
-    order: Integers,
     nodes: Integers,
     cuts: Floats,
     width: float,
@@ -87,9 +83,9 @@ def _grow(
             break
         node = heapq.heappop(queue)[1]
         start, stop = nodes[node, START], nodes[node, STOP]
-        middle = _split(points, order, start, stop, nodes[node, FEATURE], cuts[node])
+        middle = _split(points, start, stop, nodes[node, FEATURE], cuts[node])
         if 2 * min(middle - start, stop - middle) >= fewest:
-            nodes[node, CHILD], nodes[used, PARENT], nodes[used + 1, PARENT] = used, node, node
+            nodes[node, CHILD] = used
             nodes[used, START], nodes[used, STOP] = start, middle
             nodes[used + 1, START], nodes[used + 1, STOP] = middle, stop
             used += 2
@@ -114,13 +110,12 @@ def _widest(points: Floats, start: int, stop: int) -> tuple[int, float, float]:
 
 
 @helper
-def _split(points: Floats, order: Integers, start: int, stop: int, feature: int, cut: float) -> int:
+def _split(points: Floats, start: int, stop: int, feature: int, cut: float) -> int:
     middle = start
     for i in range(start, stop):
         below = points[i, feature] < cut
         for k in range(points.shape[1]):
             points[i, k], points[middle, k] = points[middle, k], points[i, k]
-        order[i], order[middle] = order[middle], order[i]
         middle += below
     return middle
 

@@ -5,6 +5,7 @@ import math
 import zlib
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from etmiss.errors import InputError
 from etmiss.lsl._background import Background, Simulation
 from etmiss.lsl._cells import fine_cells
 from etmiss.lsl._inputs import Floats, Integers, Sample
-from etmiss.lsl._local_weights import LocalWeights, local_weights
+from etmiss.lsl._local_weights import LocalWeights, local_weights, weight_boxes
 from etmiss.lsl._nuisances import LinearFit, fit_nuisances
 from etmiss.lsl._relabel import BATCH, Counts, fix_total, relabel
 from etmiss.lsl._scaling import SearchSpace
@@ -82,49 +83,54 @@ class Experiment:
         simulations = [background.reference, *filter(None, [background.null])]
         pool = np.vstack([data, *(simulation.sample.points for simulation in simulations)])
         self.space = SearchSpace(background.scaling, pool, background.features)
-        self.fit = fit_nuisances(data, background, self.space)
-        free = background.normalisation == np.inf
-        fitted = [
-            self._fitted(simulation, len(data) if free else None) for simulation in simulations
-        ]
+        self.fit = fit_nuisances(data, background)
+        total = len(data) if background.normalisation == np.inf else None
+        fitted = [self._fitted(simulation, total) for simulation in simulations]
         self.reference = replace(background.reference, sample=fitted[0], morphs=())
+        fitted = [sample[sample.weights != 0] for sample in fitted]
 
-        # One row for each sample, data first: its weights among the pooled events.
-        samples = [Sample(data, np.ones(len(data))), *(s[s.canonical_order()] for s in fitted)]
-        points = self.space(np.vstack([sample.points for sample in samples]))
-        source = np.repeat(np.arange(len(samples)), [len(sample) for sample in samples])
-        weights = np.concatenate([sample.weights for sample in samples])
-        by_sample = [np.where(source == i, weights, 0.0) for i in range(len(samples))]
+        # The rows of each sample in the pool, and the box of each event in each partition.
+        pool = np.vstack([data, *(sample.points for sample in fitted)])
+        data_rows, *rows = np.split(
+            np.arange(len(pool)), np.cumsum([len(data), *map(len, fitted[:-1])])
+        )
+        points = self.space(pool)
+        bins, *boxes = (each.locate(pool) for each in (self.fit.bins, *map(weight_boxes, fitted)))
+        fine = fine_cells(points, min(len(points), _MOST_CELLS), self.space.resolution / 2)
+        cell, example = _intersection([fine.locate(points), bins, *boxes])
 
-        cells = fine_cells(points, min(len(points), _MOST_CELLS), self.space.resolution / 2)
-        positions = cells.total(points) / cells.sizes[:, None]
-        n, b = cells.total(by_sample[0]), cells.total(by_sample[1])
-        local = of_reference = local_weights(cells, by_sample[1])
-        events = [cells.total((w != 0).astype(float)) for w in by_sample]
-        if background.null is not None:
-            local = local_weights(cells, by_sample[2])
-        sizes = (events[0] + events[-1]).astype(np.int64)
+        def by_cell(rows: Any, weights: Floats | None = None) -> Any:
+            return np.bincount(cell[rows], weights, len(example))
+
+        pooled = np.bincount(cell)
+        positions = np.column_stack([np.bincount(cell, x) / pooled for x in points.T])
+        n, b = by_cell(data_rows), by_cell(rows[0], fitted[0].weights)
+        weights = [
+            local_weights(sample.weights, box[own], box[example])
+            for sample, box, own in zip(fitted, boxes, rows, strict=True)
+        ]
+        of_reference, local = weights[0], weights[-1]
+        sizes = n + by_cell(rows[-1])
         expected = sizes * local.mean / (1 + local.mean)
         if background.null is not None:
-            expected = (expected + events[1] * of_reference.mean) / 2
-        expected = np.maximum(expected, 1e-30)
+            expected = (expected + by_cell(rows[0]) * of_reference.mean) / 2
         variance = expected * (1 + of_reference.mean_square / of_reference.mean)
 
         n_max = math.floor(background.max_fraction * len(points))
         self.spheres = make_spheres(
-            positions, cells.sizes, self.space.resolution, background.n_min, n_max
+            positions, pooled, self.space.resolution, background.n_min, n_max
         )
-        refit = LinearFit(self.fit, positions, expected, variance)
+        refit = LinearFit(self.fit, bins[example], expected, variance)
         self.toys = ToyModel(
             sizes,
             local,
-            len(data) if free else None,
+            total,
             None if background.null is None else b,
             refit,
             self._table(refit, expected, variance),
             background.deficits,
         )
-        counts = np.zeros((len(cells), 2, BATCH), np.float32)
+        counts = np.zeros((len(sizes), 2, BATCH), np.float32)
         counts[:] = np.column_stack([n, b])[:, :, None]
         statistics, self.terms = self.toys.judge(counts, refit.observed_centres[:, None])
         self.statistic = float(statistics[0])
@@ -150,3 +156,14 @@ class Experiment:
             weight=of_excess / of_data - 1,
             variance_left=np.maximum(left, _LEAST_VARIANCE_LEFT),
         )
+
+
+def _intersection(partitions: list[Integers]) -> tuple[Integers, Integers]:
+    """Number the cells that several partitions make together, and give one event of each."""
+    cell = partitions[0]
+    for part in partitions[1:]:
+        if part.any():
+            cell = np.unique(cell * (part.max() + 1) + part, return_inverse=True)[1]
+    example = np.empty(cell.max() + 1, np.int64)
+    example[cell] = np.arange(len(cell))
+    return cell, example

@@ -1,15 +1,21 @@
-"""What the weights of a simulated sample are like round each cell."""
+"""What the weights of a simulated sample are like at each place.
+
+Space is cut only where the weights differ significantly. Small fixed neighbourhoods would miss a
+rare heavy weight in most places, and take its absence there for an excess of data.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from etmiss.lsl._cells import PARENT, START, STOP, Cells
-from etmiss.lsl._inputs import Floats, Integers
+from etmiss.lsl._boxes import WHOLE_SPACE, refined
+from etmiss.lsl._cells import Cells
+from etmiss.lsl._inputs import Floats, Integers, Sample
 
-_FEWEST_NEIGHBOURS = 32
-# How well a neighbourhood must know its mean weight.
-_PRECISION = 0.15
+_FEWEST_EVENTS = 16
+_MOST_CUTS = 2000
+# The squared significance that a cut needs. The best of many cuts reaches about 10 by chance.
+_LEAST_CHI2 = 20.0
 
 
 class LocalWeights(NamedTuple):
@@ -22,29 +28,36 @@ class LocalWeights(NamedTuple):
     mean_square: Floats
 
 
-def local_weights(cells: Cells, weights: Floats) -> LocalWeights:
-    """Give each cell the smallest node round it that has enough of the sample's events.
+def weight_boxes(sample: Sample) -> Cells:
+    """Boxes within which the weights don't depend on the place, as far as the sample shows."""
+    if np.ptp(sample.weights) == 0:
+        return WHOLE_SPACE
+    # The logarithm shows what the many light events do, and the weight what the heavy ones do.
+    relative = sample.weights / np.abs(sample.weights).mean()
+    values = np.column_stack([np.log(np.abs(relative)), relative])
 
-    `weights` has an entry for each event of the tree, 0 for those of other samples.
-    """
-    ordered = weights[cells.order]
-    before = np.r_[0, np.cumsum(ordered != 0)]
-    ordered = ordered[ordered != 0]
-    start, stop = before[cells.nodes[:, START]], before[cells.nodes[:, STOP]]
-    count = stop - start
-    # Extended precision: the weights of one sample can span many orders of magnitude.
-    running = np.cumsum(np.r_[0, ordered] ** [[1], [2]], axis=1, dtype=np.longdouble)
-    mean, mean_square = (running[:, stop] - running[:, start]).astype(float) / np.maximum(count, 1)
-    spread = mean_square / np.where(mean > 0, mean, np.nan) ** 2 - 1
+    def least_gain(rows: Integers) -> Floats:
+        inside = values[rows]
+        return np.asarray(_LEAST_CHI2 * (inside.var(axis=0) + 1e-6 * inside.mean(axis=0) ** 2))
 
-    def smallest(enough: np.ndarray) -> Integers:
-        nodes = cells.leaves.copy()
-        while (small := np.flatnonzero(~enough[nodes] & (nodes > 0))).size:
-            nodes[small] = cells.nodes[nodes[small], PARENT]
-        return nodes
+    return refined(
+        WHOLE_SPACE,
+        sample.points,
+        np.ones(len(sample)),
+        values,
+        least_gain=least_gain,
+        fewest_events=_FEWEST_EVENTS,
+        most_cuts=_MOST_CUTS,
+    )
 
-    precise = (count >= _FEWEST_NEIGHBOURS) & (spread < count * _PRECISION**2)
-    # A few events can look precise by missing the rare heavy ones, so the usual spread counts too.
-    usual = np.average(spread[smallest(precise)], weights=cells.sizes)
-    nodes = smallest(precise & (usual < count * _PRECISION**2))
-    return LocalWeights(ordered, start[nodes], stop[nodes], mean[nodes], mean_square[nodes])
+
+def local_weights(weights: Floats, box_of_event: Integers, box_of_cell: Integers) -> LocalWeights:
+    """Give each cell the weights of its box."""
+    count = np.bincount(box_of_event)
+    mean, mean_square = (np.bincount(box_of_event, weights**k) / count for k in (1, 2))
+    # Where the signs cancel, the mean is known only to be as small as its error.
+    mean = np.maximum(mean, np.sqrt(mean_square / count))
+    stop = np.cumsum(count)
+    by_box = (stop - count, stop, mean, mean_square)
+    ordered = weights[np.argsort(box_of_event, kind="stable")]
+    return LocalWeights(ordered, *(values[box_of_cell] for values in by_box))

@@ -1,29 +1,31 @@
-"""The fit of the normalisation and the systematics, in a few coarse bins.
+"""The fit of the normalisation and the systematics, in bins that are cut where these act.
 
 The observation gets a full fit, to which the reference is then moved. From there, the observation
 and every toy get the same linear fit, each toy with its own draw of the priors' centres.
 """
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.sparse import csr_array
 
 from etmiss.lsl._background import Background
-from etmiss.lsl._cells import Cells, equal_cells
-from etmiss.lsl._inputs import Floats, Integers
+from etmiss.lsl._boxes import WHOLE_SPACE, refined
+from etmiss.lsl._cells import Cells
+from etmiss.lsl._inputs import Floats, Integers, Sample
 from etmiss.lsl._relabel import BATCH, Counts
 from etmiss.lsl._statistic import log_ratio
 from etmiss.lsl._variations import morphed
 
 MAX_PULL = 4.0
-_MOST_BINS = 24
-_EVENTS_PER_BIN = 100
-# Events cross bin edges one at a time, so only a wide step gives a smooth derivative.
-_STEP = 0.5
+_FIRST_STEP, _STEP_RATIO, _MOST_ROUNDS = 1.5, 2.5, 8
+# Events cross bin edges one at a time, so a derivative needs a step of this many fit errors.
+_STEP_IN_ERRORS = 3.0
+_CUTS_PER_ROUND, _FEWEST_EVENTS = 16, 20
+# The χ² that a cut must gain: for its own sake, and for each unit of the simulation's noise.
+_LEAST_GAIN, _GAIN_PER_NOISE = 0.3, 4.0
 
 
 @dataclass(frozen=True)
@@ -37,89 +39,121 @@ class Fit:
     slopes: Floats  # (bins, parameters): d log(yield) / d parameter
 
 
-def fit_nuisances(data: Floats, background: Background, scale: Callable[[Floats], Floats]) -> Fit:
-    """The values at which the reference describes the data best."""
-    reference, morphs = background.reference.sample, background.reference.morphs
-    names = ("normalisation", *background.systematics)
-    widths = np.r_[background.normalisation, np.ones(len(morphs))]
-    pool = scale(np.vstack([data, reference.points]))
-    bins = equal_cells(pool, _MOST_BINS if morphs else 1, _EVENTS_PER_BIN)
-    observed = bins.total(np.r_[np.ones(len(data)), np.zeros(len(reference))])
-    log_yield_ratio = np.log(len(data) / reference.weights.sum())
-    if not morphs and widths[0] in (0, np.inf):
-        value = log_yield_ratio if widths[0] else 0.0
-        return Fit(names, np.array([value]), widths, bins, np.ones((1, 1)))
+def fit_nuisances(data: Floats, background: Background) -> Fit:
+    """The values at which the reference describes the data best.
 
-    typical = np.sum(reference.weights**2) / reference.weights.sum()
+    A narrow peak that moves says nothing to wide bins, and has no slope until it meets the data's.
+    So each round cuts the bins where a step of a parameter shows, scans it, and shortens the step.
+    """
+    model, morphs = _BinnedModel(data, background), background.reference.morphs
+    values, steps = np.zeros(len(model.widths)), np.full(len(model.widths), _FIRST_STEP)
+    if background.normalisation > 0:
+        values[0] = np.log(len(data) / background.reference.sample.weights.sum())
+    moves = np.array([False, *(any(side.shift is not None for side in morph) for morph in morphs)])
+    unsettled = np.arange(1, len(values))
+    for _ in range(_MOST_ROUNDS):
+        for k in unsettled:
+            model.refine(values, k, steps[k])
+        for k in unsettled[moves[unsettled]]:
+            tried = [_moved(values, k, steps[k] * x) for x in (0, -0.5, 0.5, -1, 1, -1.5, 1.5)]
+            values = min(map(model.with_best_yield, tried), key=lambda each: each[0])[1]
+        values, slopes, errors = model.minimise(values, steps)
+        shorter = np.maximum(_STEP_IN_ERRORS * errors, steps / _STEP_RATIO)
+        unsettled = np.flatnonzero(moves & (shorter < 0.7 * steps))
+        if not unsettled.size:
+            break
+        steps[unsettled] = shorter[unsettled]
+    return Fit(("normalisation", *background.systematics), values, model.widths, model.bins, slopes)
 
-    def yields(values: Floats) -> tuple[Floats, Floats]:
+
+def _moved(values: Floats, k: int, step: float) -> Floats:
+    return values + step * (np.arange(len(values)) == k)
+
+
+class _BinnedModel:
+    def __init__(self, data: Floats, background: Background) -> None:
+        self._data, self._simulation = data, background.reference
+        self.widths = np.r_[background.normalisation, np.ones(len(background.systematics))]
+        self._floating = self.widths > 0
+        self._precision = 1 / np.where(self._floating, self.widths, np.inf) ** 2
+        self.bins, self._observed = WHOLE_SPACE, np.full(1, len(data))
+
+    def refine(self, values: Floats, k: int, step: float) -> None:
+        """Cut the bins where parameter k changes the yield, by more than the simulation's noise."""
+        up, down = (self._sample(_moved(values, k, x)) for x in (step, -step))
+        change = np.exp(values[0]) * np.r_[up.weights, -down.weights]
+        variances = (np.abs(change) + change**2) / 2
+        noise = np.sum(change**2) / 2 / variances.sum()
+        self.bins = refined(
+            self.bins,
+            np.vstack([up.points, down.points]),
+            variances,
+            change[:, None],
+            least_gain=lambda _: np.full(1, _LEAST_GAIN + _GAIN_PER_NOISE * noise),
+            fewest_events=_FEWEST_EVENTS,
+            most_cuts=_CUTS_PER_ROUND,
+        )
+        self._observed = self.bins.total(self._data)
+
+    def with_best_yield(self, values: Floats) -> tuple[float, Floats]:
+        """−log likelihood and the values, with the pulls in range and the normalisation fitted."""
+        values = np.r_[values[0], values[1:].clip(-MAX_PULL, MAX_PULL)]
+        b, weight = self._yields(values)
+        if self._floating[0]:
+            share = 1 / (1 + weight)
+            information = share @ self._observed
+            pull = information * np.log(information / (share @ b)) - self._precision[0] * values[0]
+            step = pull / (information + self._precision[0])
+            values[0], b, weight = values[0] + step, b * np.exp(step), weight * np.exp(step)
+        cost = log_ratio(self._observed, b, weight).sum() + self._precision @ values**2 / 2
+        return float(cost), values
+
+    def minimise(self, values: Floats, steps: Floats) -> tuple[Floats, Floats, Floats]:
+        """Gauss-Newton steps. Returns the values, the slopes, and each parameter's error alone."""
+        slopes = np.ones((len(self.bins), len(values)))
+        for k in range(1, len(values)):
+            up, down = (self._yields(_moved(values, k, x))[0] for x in (steps[k], -steps[k]))
+            slopes[:, k] = (up - down) / (up + down) / steps[k]
+        used = slopes * self._floating
+        cost, values = self.with_best_yield(values)
+        for _ in range(10):
+            b, weight = self._yields(values)
+            curvature = (used.T * b / (1 + weight)) @ used + np.diag(self._precision)
+            curvature[0, 0] += not self._floating[0]
+            gradient = (self._observed - b) / (1 + weight) @ used - self._precision * values
+            step = np.linalg.solve(curvature, gradient)
+            if step @ gradient < 0.01:
+                break
+            tried = (self.with_best_yield(values + x * step) for x in (1, 0.5, 0.2))
+            if (better := next((each for each in tried if each[0] < cost), None)) is None:
+                break
+            cost, values = better
+        alone = np.diag(curvature) - curvature[0] ** 2 / curvature[0, 0]
+        return values, slopes, 1 / np.sqrt(np.maximum(alone, 1))
+
+    def _sample(self, values: Floats) -> Sample:
+        return morphed(self._simulation.sample, self._simulation.morphs, values[1:])
+
+    def _yields(self, values: Floats) -> tuple[Floats, Floats]:
         """Of each bin, with its effective weight. Half an event keeps an empty bin finite."""
-        sample = morphed(reference, morphs, values[1:])
-        where = bins.locate(scale(sample.points))
-        b, v = (np.bincount(where, sample.weights**k, len(bins)) for k in (1, 2))
-        floor = min(typical, reference.weights.sum() / len(reference)) / 2
+        sample = self._sample(values)
+        where = self.bins.locate(sample.points)
+        b, v = (np.bincount(where, sample.weights**k, len(self.bins)) for k in (1, 2))
+        floor = self._simulation.sample.weights.mean() / 2
         b, v = np.maximum(b, floor), np.maximum(v, floor**2)
         return np.exp(values[0]) * b, np.exp(values[0]) * v / b
-
-    def slopes(values: Floats) -> Floats:
-        columns = [np.ones(len(bins))]
-        for step in _STEP * np.eye(len(values))[1:]:
-            up, down = yields(values + step)[0], yields(values - step)[0]
-            columns.append((up - down) / (up + down) / _STEP)
-        return np.column_stack(columns)
-
-    floating = widths > 0
-
-    def complete(x: Floats) -> Floats:
-        return x if floating[0] else np.r_[0.0, x]
-
-    def residuals(x: Floats) -> Floats:
-        b, weight = yields(complete(x))
-        deviation = np.sign(b - observed) * np.sqrt(2 * log_ratio(observed, b, weight))
-        return np.r_[deviation, x / widths[floating]]
-
-    def jacobian(x: Floats) -> Floats:
-        b, weight = yields(complete(x))
-        common = (weight * observed + b) / (1 + weight)
-        by_log_yield = np.sqrt(common / (1 + weight))
-        binned = by_log_yield[:, None] * slopes(complete(x))[:, floating]
-        return np.vstack([binned, np.diag(1 / widths[floating])])
-
-    def with_best_yield(values: Floats) -> Floats:
-        if widths[0] == np.inf:
-            values[0] += np.log(len(data) / yields(values)[0].sum())
-        return values
-
-    # A narrow peak has no slope until it overlaps with the data, so a scan finds the start.
-    start = with_best_yield(np.zeros(len(widths)))
-    for axis in np.eye(len(widths))[1:]:
-        tried = [with_best_yield(start + pull * axis) for pull in (0, -0.5, 0.5, -1, 1, -2, 2)]
-        start = min(tried, key=lambda values: float(np.sum(residuals(values[floating]) ** 2)))
-    limit = np.r_[np.inf, np.full(len(morphs), MAX_PULL)][floating]
-    best = least_squares(
-        residuals,
-        start[floating],
-        jacobian,
-        (-limit, limit),
-        "dogbox",
-        ftol=1e-4,
-        xtol=1e-3,
-        max_nfev=25,
-    )
-    values = with_best_yield(complete(best.x))
-    return Fit(names, values, widths, bins, slopes(values))
 
 
 class LinearFit:
     """The same fit, linear in the counts of the cells, for a batch of toys at once."""
 
-    def __init__(self, fit: Fit, positions: Floats, expected: Floats, variance: Floats) -> None:
+    def __init__(self, fit: Fit, bin_of: Integers, expected: Floats, variance: Floats) -> None:
         floating = fit.widths > 0
         self._names = [name for name, free in zip(fit.names, floating, strict=True) if free]
         self._precision = 1 / fit.widths[floating]
         self.observed_centres = -fit.values[floating] * self._precision
-        self._bin_of: Integers = fit.bins.locate(positions)
-        cells, bins = len(positions), len(fit.bins)
+        self._bin_of = bin_of
+        cells, bins = len(bin_of), len(fit.bins)
         self._binning = csr_array(
             (np.ones(cells, np.float32), (self._bin_of, np.arange(cells))), shape=(bins, cells)
         )

@@ -16,8 +16,8 @@ def surviving_share(sample: Sample) -> Floats:
     points = sample.points / np.where(spread > 0, spread, 1)
     cells = equal_cells(points, len(sample) // _NEIGHBOURS + 1, _NEIGHBOURS)
     size = np.abs(sample.weights)
-    share = np.maximum(cells.total(sample.weights), 0) / np.maximum(cells.total(size), 1e-300)
-    share = share[cells.locate(points)]
+    signed, unsigned = cells.total(points, sample.weights), cells.total(points, size)
+    share = (np.maximum(signed, 0) / np.maximum(unsigned, 1e-300))[cells.locate(points)]
     return np.asarray(share * sample.weights.sum() / (share @ size))
 
 

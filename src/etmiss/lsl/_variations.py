@@ -151,8 +151,8 @@ def _estimated_change(reference: Sample, varied: Sample) -> Change:
     moved = Sample((reference.points + shift) / unit, reference.weights)
     ordered = moved[moved.canonical_order()]
     cells = equal_cells(np.vstack([ordered.points, varied.points / unit]), 256, _EVENTS_PER_RATIO)
-    old = cells.total(np.r_[ordered.weights, np.zeros(len(varied))])
-    new = cells.total(np.r_[np.zeros(len(ordered)), varied.weights])
+    old = cells.total(ordered.points, ordered.weights)
+    new = cells.total(varied.points / unit, varied.weights)
     ratio = np.full(len(cells), new.sum() / old.sum())
     np.divide(new, old, out=ratio, where=(old > 0) & (new > 0))
     return Change(shift, ratio[cells.locate(moved.points)])
