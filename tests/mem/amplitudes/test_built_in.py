@@ -53,7 +53,7 @@ def compiled(amplitude, momenta):
     tape = Tape()
     vectors = [Four(*(tape.input() for _ in range(4))) for _ in momenta]
     program = compile_tape(tape, amplitude.record(tape, vectors, True))
-    return program(momenta.reshape(4 * len(momenta), -1))
+    return program(momenta.reshape(4 * len(momenta), -1).T).T
 
 
 def turned_over(momenta):

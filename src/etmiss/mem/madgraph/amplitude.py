@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from etmiss._simd import Real, Tape
 from etmiss.errors import InputError
@@ -81,7 +81,7 @@ class MadGraphAmplitude(Amplitude):
         values, factor = self._without_narrow_propagators()
         results = np.empty((len(points), len(self.counts[0])))
         for point, result in zip(points, results, strict=True):
-            self.library.functions.etmiss_evaluate(*map(_pointer, (point, values, result)))
+            self.library.functions.etmiss_evaluate(_pointer(point), _pointer(values), result.ctypes)
         groups = self._by_group(results.T.reshape(-1, *given.shape[2:]), factor)
         return groups[0] if len(groups) == 1 else groups
 
@@ -136,5 +136,5 @@ def _initial_states(description: Description) -> tuple[InitialStates, tuple[tupl
     return tuple(map(tuple, groups.values())), tuple(groups)
 
 
-def _pointer(values: Sequence[float] | NDArray[np.float64]) -> Any:
+def _pointer(values: ArrayLike) -> Any:
     return np.ascontiguousarray(values, dtype=np.float64).ctypes

@@ -14,7 +14,8 @@ from etmiss.mem.madgraph.description import ZERO, Description, short_name
 from etmiss.mem.madgraph.library import library
 from etmiss.mem.madgraph.param_card import read_parameters
 from etmiss.mem.madgraph.resonances import Node, decay_tree, final_particles
-from etmiss.mem.process import Decay, Invisible, Process, Visible
+from etmiss.mem.particles import Decay, Invisible, Visible
+from etmiss.mem.process import Process
 
 Model = str | os.PathLike[str]
 
