@@ -50,10 +50,10 @@ def write(tmp_path):
             if kind == "TTree":
                 events = file.mktree(tree, {k: table[k].type.content for k in table.fields})
             else:
-                events = file.mkrntuple(tree, table.layout.form)
+                events = file.mkrntuple(tree, table[:0])
             for start in range(0, len(table), step or len(table) or 1):
                 part = table[start : step and start + step]
-                events.extend({name: part[name] for name in table.fields})
+                events.extend({k: part[k] for k in table.fields} if kind == "TTree" else part)
             for other, branches in trees.items():
                 file.mktree(other, {name: np.array(values) for name, values in branches.items()})
         return path

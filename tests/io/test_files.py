@@ -62,16 +62,16 @@ def test_a_truncated_file_is_named(write, nano_columns, kind, kept):
 
 
 def test_a_corrupt_basket_is_named_when_its_chunk_is_read(write, nano_columns):
-    path = write(nano_columns(4000), step=2000)
+    path = write(nano_columns(6000), step=2000)
     with uproot.open(path) as file:
-        position = file["Events"]["Jet_pt"].member("fBasketSeek")[1] + 2000
+        position = file["Events"]["Jet_pt"].member("fBasketSeek")[2] + 2000
     content = bytearray(path.read_bytes())
     content[position] ^= 1
     path.write_bytes(content)
-    first, second = io.chunks(io.inspect(path), 2000)
+    first, _, last = io.chunks(io.inspect(path), 2000)
     assert len(first.read()) == 2000
     with pytest.raises(ReadError, match=r"f\.root: damaged"):
-        second.read()
+        last.read()
 
 
 class WholeFiles(http.server.SimpleHTTPRequestHandler):

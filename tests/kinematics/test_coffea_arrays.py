@@ -28,6 +28,10 @@ def variables(events):
         kinematics.isolation(events.Muon, events.Jet),
         kinematics.smear_met(events.MET, seed=3).pt,
         kinematics.momenta(lead).pz,
+        kinematics.invariant_mass(lead, ak.firsts(events.Jet)),
+        kinematics.delta_phi(lead, events.MET),
+        kinematics.delta_r(lead, events.Jet),
+        kinematics.min_delta_r(events.Jet, events.Muon),
     ]
 
 
@@ -59,7 +63,7 @@ def test_virtual_arrays_read_only_momenta(public_files, expected):
 def test_dask_arrays_read_only_momenta(public_files, expected):
     dak = pytest.importorskip("dask_awkward")
     lazy = ak.zip(
-        dict(zip("abcdefghijklmn", variables(load(public_files, "dask")), strict=True)), 1
+        dict(zip("abcdefghijklmnopqr", variables(load(public_files, "dask")), strict=True)), 1
     )
     (branches,) = dak.report_necessary_columns(lazy).values()
     assert branches == NEEDED
