@@ -1,7 +1,9 @@
+from ._background import MAX_SYSTEMATICS as MAX_SYSTEMATICS
 from ._calibration import Extrapolation as Extrapolation
 from ._combine import Combination as Combination
 from ._combine import combine as combine
 from ._experiment import MAX_TOYS as MAX_TOYS
+from ._inputs import MAX_FEATURES as MAX_FEATURES
 from ._paper import PaperScan as PaperScan
 from ._paper import paper_scan as paper_scan
 from ._presets import PRESETS as PRESETS
