@@ -39,6 +39,7 @@ def test_a_skim_that_keeps_nothing_still_counts_its_weights(simulate, tmp_path):
         (["missing.slha"], "missing.slha"),
         (["ww", "--set", "PhaseSpace:pTHatMni = 5"], "pTHatMni"),
         (["ww", "--sqrt-s", 13], "could not start"),
+        (["ww", "--events", 10**12], "at most"),
     ],
 )
 def test_bad_input_is_named_and_writes_nothing(simulate, tmp_path, arguments, message):

@@ -122,3 +122,13 @@ def test_slha_without_decays_is_refused(simulate, tmp_path):
     path.write_text("BLOCK MASS\n 1000021 800.0\nDECAY 6 1.4\n")
     with pytest.raises(ReadError, match="DECAY"):
         simulate.from_slha(path)
+
+
+def test_dijets_are_hard_by_default(simulate):
+    sample = simulate.generate(simulate.BUILT_IN["dijets"], 50, detector="partons")
+    assert ak.min(sample.events.Parton.pt) > 200
+
+
+def test_an_amsb_chargino_decays_and_leaves_missing_momentum(simulate, project_root):
+    process = simulate.from_slha(project_root / "data/spectra/amsb/m0_1000_m32_75TeV.slha")
+    assert ak.mean(simulate.generate(process, 30).events.MET_pt) > 400

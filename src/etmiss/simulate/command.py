@@ -102,9 +102,8 @@ def _process(name: str) -> "simulation.Process":
         return simulation.from_lhe(name)
     if name.lower().endswith((".slha", ".spc", ".dat")):
         return simulation.from_slha(name)
-    raise InputError(
-        f"no process {name!r}; give a .slha or .lhe file, or one of {', '.join(simulation.BUILT_IN)}"
-    )
+    known = ", ".join(simulation.BUILT_IN)
+    raise InputError(f"no process {name!r}; give a .slha or .lhe file, or one of {known}")
 
 
 def _require_writable(out: Path, inputs: list[Path]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from etmiss._parallel import ordered_map, process_pool, worker_count
-from etmiss.errors import InputError, MissingDependencyError
+from etmiss.errors import InputError, LimitError, MissingDependencyError
 from etmiss.simulate import _particles, veto
 from etmiss.simulate.detector import DETECTORS, stored
 from etmiss.simulate.process import Process, require_whole_lhe
@@ -21,6 +21,7 @@ from etmiss.simulate.sample import Sample, concatenate
 
 Skim = Callable[[ak.Array], ak.Array]
 
+MAX_EVENTS = 100_000_000
 PIECE_SIZE = 10_000
 _BATCH_SIZE = 500
 _LARGEST_PYTHIA_SEED = 900_000_000
@@ -69,6 +70,8 @@ def generate(
     """
     if not all(map(importlib.util.find_spec, ("pythia8mc", "fastjet"))):
         raise MissingDependencyError("simulation needs: pip install 'etmiss[simulate]'")
+    if events is not None and events > MAX_EVENTS:
+        raise LimitError(f"one run makes at most {MAX_EVENTS:,} events; got {events:,}")
     if events is None:
         events = sys.maxsize if process.lhe else PIECE_SIZE
     if events < 1 or seed < 0:
@@ -133,12 +136,13 @@ def _configured(process: Process, detector: str, seed: int) -> Any:
     import pythia8mc  # type: ignore[import-not-found]
 
     pythia = pythia8mc.Pythia("", False)
+    pt_hat = process.veto.pt_hat if process.veto else 0.0
     for line in (
         *_DEFAULTS,
         *(_NO_SHOWER if detector == "partons" else ()),
         f"Beams:eCM = {process.sqrt_s}",
-        *([f"PhaseSpace:pTHatMin = {process.veto.pt_hat}"] if process.veto else []),
         *process.settings,
+        *([f"PhaseSpace:pTHatMin = {pt_hat}"] if pt_hat > 0 else []),
         "Random:setSeed = on",
         f"Random:seed = {seed}",
     ):

@@ -24,7 +24,8 @@ class Process:
     sqrt_s
         The proton–proton energy in GeV. An LHE file brings its own.
     veto
-        Drops events early, and their share of the cross section with them.
+        Drops events early, and their share of the cross section with them. A positive ``pt_hat``
+        replaces the settings' ``PhaseSpace:pTHatMin``.
     slha, lhe
         The files of `from_slha` and `from_lhe`.
     """
@@ -42,6 +43,8 @@ class Process:
 
 _HEAD_SIZE = 2_000_000
 _W_TO_MUONS = ("24:onMode = off", "24:onIfAny = 13")
+# Without a cut these cross sections diverge. The value is that of the LSL paper.
+_HARD_JET = "PhaseSpace:pTHatMin = 200"
 _STRONG_SUSY = (
     "gg2gluinogluino",
     "qqbar2gluinogluino",
@@ -64,15 +67,18 @@ BUILT_IN = {
     ),
     "ww": Process(("WeakDoubleBoson:ffbar2WW = on", "24:mMin = 1", *_W_TO_MUONS)),
     "ttbar": Process(("Top:gg2ttbar = on", "Top:qqbar2ttbar = on", "6:m0 = 173")),
-    "w_jets": Process(("WeakBosonAndParton:qqbar2Wg = on", "WeakBosonAndParton:qg2Wq = on")),
+    "w_jets": Process(
+        ("WeakBosonAndParton:qqbar2Wg = on", "WeakBosonAndParton:qg2Wq = on", _HARD_JET)
+    ),
     "z_jets": Process(
         (
             "WeakBosonAndParton:qqbar2gmZg = on",
             "WeakBosonAndParton:qg2gmZq = on",
             "WeakZ0:gmZmode = 2",
+            _HARD_JET,
         )
     ),
-    "dijets": Process(("HardQCD:all = on",)),
+    "dijets": Process(("HardQCD:all = on", _HARD_JET)),
 }
 BUILT_IN["ttbar_dilepton"] = BUILT_IN["ttbar"].with_settings(
     "24:onMode = off", "24:onIfAny = 11 13", "6:onMode = off", "6:onIfAny = 5"
