@@ -15,7 +15,9 @@ from etmiss.mem.madgraph.library import library
 from etmiss.mem.madgraph.param_card import read_parameters
 from etmiss.mem.madgraph.resonances import Node, decay_tree, final_particles
 from etmiss.mem.particles import Decay, Invisible, Visible
+from etmiss.mem.pdf import PDF
 from etmiss.mem.process import Process
+from etmiss.mem.transfer import from_options
 
 Model = str | os.PathLike[str]
 
@@ -34,6 +36,7 @@ def process(
     names: Mapping[str, str] | None = None,
     invisible: Collection[str] | None = None,
     transfer: Mapping[str, Any] | None = None,
+    pdf: PDF | str | os.PathLike[str] | None = None,
     rebuild: bool = False,
     **options: Any,
 ) -> Process:
@@ -59,11 +62,13 @@ def process(
         The final particles that are not measured. By default these are the neutral, colourless
         ones, except for photons and Z and Higgs bosons.
     transfer
-        A transfer function for each visible particle that is not measured exactly.
+        A transfer function, or a table of its options, for each visible that is not exact.
+    pdf
+        Parton densities, or the path of an LHAPDF grid.
     rebuild
         Run MadGraph even if the cache has the process.
     **options
-        Passed to `Process`, such as ``sqrt_s``, ``scale``, ``pdf`` and ``name``.
+        Passed to `Process`, such as ``sqrt_s``, ``scale`` and ``name``.
     """
     models = [model] if isinstance(model, str | os.PathLike) else model
     built = library(" ".join(definition.split()), [*map(_located, models)], define or {}, rebuild)
@@ -108,14 +113,15 @@ def process(
         return Visible(
             name,
             mass=mass,
-            transfer=(transfer or {}).get(name),
+            transfer=from_options((transfer or {}).get(name)),
             permute=kind if seen_kinds.count(kind) > 1 else None,
             btag={abs(pdg) for pdg in node.flavours} == {_BOTTOM} if kind == "jet" else None,
         )
 
     tree = [convert(branch) for branch in branches]
     peaks = tuple((short_name(node.mass), short_name(node.width)) for node in resonances)
-    return Process(tree, amplitude=dataclasses.replace(amplitude, resonances=peaks), **options)
+    pdf = PDF.from_lhapdf(pdf) if isinstance(pdf, str | os.PathLike) else pdf
+    return Process(tree, dataclasses.replace(amplitude, resonances=peaks), pdf=pdf, **options)
 
 
 def _located(model: Model) -> Path | str:
