@@ -56,6 +56,16 @@ def test_the_bounds_hold_a_large_excess(tmp_path):
     assert found["CLs_obs"] == pytest.approx(0.05, rel=5e-3)
 
 
+def test_a_free_background_may_be_given_with_unit_area(tmp_path):
+    data = [9050, 1080]
+    unit, scaled = (stats.model([0, 50], {"b": [9 * x, x]}, free=["b"]) for x in (0.1, 1000))
+    limit = stats.upper_limit(unit, data)
+    assert limit.observed == pytest.approx(stats.upper_limit(scaled, data).observed, rel=1e-5)
+    workspace = pyhf.Workspace(json.loads(saved(tmp_path, unit, data).read_text()))
+    reloaded = stats.upper_limit(workspace.model(), data)
+    assert reloaded.observed == pytest.approx(limit.observed, rel=1e-5)
+
+
 def test_a_reloaded_workspace_gives_the_same_limit(analysis, tmp_path):
     workspace = pyhf.Workspace(json.loads(saved(tmp_path, *analysis).read_text()))
     model = workspace.model()

@@ -10,6 +10,7 @@ import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Petroff's ten colours, which stay distinct with colour-vision deficiencies (arXiv:2107.02270).
 COLOURS = (
@@ -22,7 +23,7 @@ _STYLE: list[Any] = [
     {
         "axes.labelsize": 14,
         "axes.linewidth": 1.1,
-        "axes.prop_cycle": plt.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "axes.titlesize": 13,
         "figure.constrained_layout.use": True,
         "figure.figsize": (7, 5),

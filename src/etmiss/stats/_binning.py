@@ -66,6 +66,10 @@ def attach(model: pyhf.Model, binnings: dict[str, Binning]) -> None:
     setattr(model, _ATTRIBUTE, binnings)
 
 
+def is_built_here(model: pyhf.Model) -> bool:
+    return hasattr(model, _ATTRIBUTE)
+
+
 def binnings_of(model: pyhf.Model) -> dict[str, Binning]:
     """The binning of each channel, in the model's order. Other models' bins are taken as given."""
     attached: dict[str, Binning] = getattr(model, _ATTRIBUTE, {})

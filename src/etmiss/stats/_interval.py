@@ -161,7 +161,8 @@ def _construct(
     centre = asymptotic.best if method == "likelihood" else 1.0
     step = experiment.resolution(centre)
     lower, upper = ends(asymptotic, method, cl, centre, step)
-    if toys := toys_needed(toys, experiment, lower, upper):
+    toys = toys_needed(toys, experiment, lower, upper)
+    if toys:
         reach = max(upper - lower, 2 * step)
         strengths = np.linspace(max(lower - reach / 2, 0), upper + reach, 10).tolist()
         pool = Toys(experiment, data, [centre, lower, *strengths], toys, seed)

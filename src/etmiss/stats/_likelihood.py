@@ -7,6 +7,7 @@ import numpy as np
 import pyhf
 
 from etmiss.errors import InputError
+from etmiss.stats._binning import is_built_here
 from etmiss.stats._checks import MAX_BINS, Flags, Floats, check_size
 from etmiss.stats._rates import Rates
 
@@ -28,10 +29,13 @@ class Likelihood:
         self.start: Floats = np.array(config.suggested_init(), float)
         self.fixed: Flags = np.array(config.suggested_fixed())
         self.lower, self.upper = np.array(config.suggested_bounds(), float).T
-        # The signal strength has its physical range, whatever the model suggests.
-        self.fixed[self.poi], self.lower[self.poi], self.upper[self.poi] = False, 0, np.inf
         self.auxiliary: Floats = np.array(config.auxdata, float)
         self._read_constraints(config)
+        # The signal strength has its physical range, whatever the model suggests. So have the free
+        # backgrounds of our own models, whose bounds are only there for other tools.
+        self.fixed[self.poi], self.lower[self.poi], self.upper[self.poi] = False, 0, np.inf
+        if is_built_here(model):
+            self.upper[np.setdiff1d(range(config.npars), self.constrained)] = np.inf
 
         self.background, with_signal = self.rates(np.array([self.nominal(0), self.nominal(1)]))
         self.signal: Floats = with_signal - self.background

@@ -120,7 +120,8 @@ def upper_limit(
 
     crossings = Crossings(asymptotic.cls, cl, 0, step, toys=False)
     limits = [crossings.upper(curve) for curve in range(6)]
-    if toys := toys_needed(toys, experiment, 0, limits[3]):
+    toys = toys_needed(toys, experiment, 0, limits[3])
+    if toys:
         strengths = [0, 0, 0, 0, asymptotic.best, *limits, 1.5 * max(limits)]
         pool = Toys(experiment, row, strengths, toys, seed)
         crossings = Crossings(pool.cls, cl, 0, step, toys=True)

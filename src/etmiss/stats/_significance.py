@@ -72,7 +72,8 @@ def significance(
     row = experiment.data_or_asimov(1)
     asymptotic = Asymptotic.of(experiment, row)
     log_p = asymptotic.discovery()
-    if toys := toys_needed(toys, experiment, 0, max(asymptotic.best, 1)):
+    toys = toys_needed(toys, experiment, 0, max(asymptotic.best, 1))
+    if toys:
         strengths = [0, 0.5, 1, asymptotic.best / 2, asymptotic.best]
         log_p = Toys(experiment, row, strengths, toys, seed).discovery()
     observed, expected = (max(0.0, -float(z)) for z in ndtri_exp(log_p))

@@ -96,8 +96,8 @@ def read_template(what: str, given: Any) -> Template:
     return template
 
 
-def cell_name(cell: int, cells: Floats) -> str:
-    return {0: "the underflow", len(cells) - 1: "the overflow"}.get(cell, f"bin {cell - 1}")
+def cell_name(cell: np.intp, cells: Floats) -> str:
+    return {0: "the underflow", len(cells) - 1: "the overflow"}.get(int(cell), f"bin {cell - 1}")
 
 
 def _from_histogram(what: str, histogram: hist.Hist[Any]) -> Template:

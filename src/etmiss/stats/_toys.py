@@ -89,7 +89,8 @@ class Toys:
 
     def _log_weights(self, mu: float) -> Floats:
         point = self._experiment.parameters(mu)
-        return -self._experiment.likelihood(point[None], self._rows) - self._log_mixture
+        weights: Floats = -self._experiment.likelihood(point[None], self._rows) - self._log_mixture
+        return weights
 
 
 def _tail(statistic: Floats, value: float, log_weights: Floats) -> float:

@@ -34,12 +34,17 @@ def workspace(model: pyhf.Model, data: Any = None, *, blind: bool = False) -> py
     row = experiment.data_or_asimov(0)
     settings = {entry["name"]: entry for entry in copy.deepcopy(model.spec.get("parameters", []))}
 
-    # Other tools keep to the bounds of μ, so those must hold the limits of these data.
+    # Other tools need finite bounds, which must hold the limits and free rates of these data.
     tests = Asymptotic.of(experiment, row)
     crossings = Crossings(tests.cls, 0.95, 0, experiment.resolution(0), toys=False)
-    lower, upper = config.suggested_bounds()[config.poi_index]
-    upper = max(upper, math.ceil(2 * max(crossings.upper(0), crossings.upper(5))))
-    settings.setdefault(config.poi_name, {"name": config.poi_name})["bounds"] = [[lower, upper]]
+    largest = experiment.parameters(0)
+    largest[config.poi_index] = max(crossings.upper(0), crossings.upper(5))
+    for name in config.par_order:
+        index = config.par_slice(name).start
+        lower, upper = config.suggested_bounds()[index]
+        if experiment.likelihood.upper[index] > upper:
+            upper = max(upper, math.ceil(2 * largest[index]))
+            settings.setdefault(name, {"name": name})["bounds"] = [[lower, upper]]
 
     auxiliary = iter(row[config.nmaindata :].tolist())
     for name in config.auxdata_order:
