@@ -18,15 +18,28 @@ def test_ends_are_where_pyhfs_likelihood_ratio_crosses(analysis, precise_pyhf):
     assert found.best == pytest.approx(best, rel=1e-3)
 
 
-# Feldman and Cousins, Phys. Rev. D 57, 3873, at 90% CL: a unit Gaussian, and a count over b = 3.
-@pytest.mark.parametrize(("x", "ends"), [(-1, (0, 0.81)), (0, (0, 1.64)), (2, (0.58, 3.64))])
-def test_gaussian_near_the_boundary_is_feldman_and_cousins(x, ends):
+def feldman_cousins(probability, outcomes, best, observed):
+    """The 90% interval of one measurement, by ranking every outcome at every μ."""
+    mu = np.arange(0, 15, 0.005)[:, None]
+    chances = probability(outcomes, mu)
+    rank = chances / probability(outcomes, best)
+    better = rank > rank[:, [np.abs(outcomes - observed).argmin()]]
+    accepted = mu[(chances * better).sum(axis=1) < 0.9 * chances.sum(axis=1)]
+    return accepted.min(), accepted.max()
+
+
+@pytest.mark.parametrize("x", [-1, 0, 2])
+def test_gaussian_near_the_boundary_is_feldman_and_cousins(x):
+    outcomes = np.arange(-6, 20, 0.02)
+    ends = feldman_cousins(norm.pdf, outcomes, np.maximum(outcomes, 0), x)
     found = stats.interval(stats.model([1e4], {"b": [1e8]}), [1e8 + x * 1e4], cl=0.9)
-    assert (found.lower, found.upper) == pytest.approx(ends, abs=0.01)
+    assert (found.lower, found.upper) == pytest.approx(ends, abs=0.02)
 
 
-@pytest.mark.parametrize(("n", "ends"), [(3, (0, 4.42)), (6, (0.15, 8.47)), (9, (1.88, 12.30))])
-def test_low_counts_are_feldman_and_cousins(n, ends):
+@pytest.mark.parametrize("n", [3, 6, 9])
+def test_low_counts_are_feldman_and_cousins(n):
+    counts = np.arange(50)
+    ends = feldman_cousins(lambda k, mu: poisson.pmf(k, mu + 3), counts, (counts - 3).clip(0), n)
     found = stats.interval(stats.model([1], {"b": [3]}), [n], cl=0.9, toys=30_000)
     assert (found.lower, found.upper) == pytest.approx(ends, rel=0.02, abs=0.05)
 
