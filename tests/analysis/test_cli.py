@@ -33,7 +33,7 @@ def test_run_writes_beside_the_working_folder_by_default(toml, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     result = etmiss("run", toml, "--quiet")
     assert result.exit_code == 0
-    assert "Upper limit: μ <" in result.output
+    assert "Upper limit at 95% CL  μ <" in result.output
     assert "CMS NanoAOD (TTree), GeV, MET from MET_pt, collision data" in result.output
     assert (tmp_path / "results/stop/report.html").is_file()
 

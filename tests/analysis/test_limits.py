@@ -165,7 +165,7 @@ def test_without_data_the_results_say_that_they_are_expected(config):
     del config["samples"]["data"]
     results = analysis.run(config)
     assert results.limit.upper_limit.observed is None
-    assert "Expected upper limit (no data)" in str(results)
+    assert "the limits are expected ones" in str(results)
 
 
 def test_options_reach_the_inference(config):

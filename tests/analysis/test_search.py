@@ -46,7 +46,7 @@ def test_injected_signal_is_found_and_declared(config):
     assert background_only.p_value > 0.05
     assert found.search.is_bound
     assert found.search.regions[0].centre["MET"] > 150
-    assert f"{found.injected} simulated signal events injected" in str(results)
+    assert f"{found.injected} simulated signal events were added" in str(results)
 
 
 def test_injection_needs_enough_simulation(config):
@@ -88,7 +88,7 @@ def test_only_channels_that_share_no_event_are_combined(config):
 
 def test_the_papers_scan_and_the_expected_significance(config, tmp_path):
     config["samples"]["null"] = {"role": "null", "files": "null.root", "cross_section": 0.4}
-    config["lsl"] |= {"paper_scan": True, "expected": True, "experiments": 5}
+    config["lsl"] |= {"paper_scan": True, "expected": True, "experiments": 5, "toys": 100}
     results = analysis.run(config, tmp_path / "out")
     found = results.lsl.channels["main"]
     assert found.expected.significance > 2

@@ -119,8 +119,8 @@ def _fields(task: Task) -> list[str]:
     later = [text for region in channels for text in region.expressions]
     later += config.output.columns.values()
     later += [change.scale_factor for change in changes if change.scale_factor]
-    if config.mem:
-        later += [*config.mem.visible.values(), config.mem.met]
+    if task.methods:
+        later += task.methods.expressions
     if any(region.preset for region in channels):
         later += [
             *PRESET_FIELDS,

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from etmiss import plot
+from etmiss.analysis._headlines import of_channel
 from etmiss.analysis._limit import LimitResult
 from etmiss.analysis._search import LslResult
-from etmiss.analysis._summary import of_channel
 from etmiss.analysis.results import Results
 
 _DOTS_PER_INCH = 130

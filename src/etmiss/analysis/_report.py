@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from etmiss.analysis import _summary
+from etmiss.analysis._headlines import headlines
 from etmiss.analysis.results import Results, versions
-from etmiss.selection import Cutflow
+from etmiss.selection import Step
 
 if TYPE_CHECKING:
     from etmiss.analysis._figures import Figure
@@ -30,6 +31,7 @@ def report_html(results: Results, figures: Sequence["Figure"]) -> str:
         images=[(figure.caption, base64.b64encode(figure.png).decode()) for figure in figures],
         settings=_flattened(results.config.model_dump(mode="json", exclude_unset=True)),
         versions=versions(),
+        amount=_summary.amount,
     )
 
 
@@ -40,7 +42,7 @@ def _render(template: str, results: Results, **more: Any) -> str:
         .render(
             results=results,
             title=_summary.title(results),
-            headlines=_summary.headlines(results),
+            headlines=list(headlines(results)),
             sections=list(_summary.sections(results)),
             **more,
         )
@@ -57,12 +59,16 @@ def _environment() -> jinja2.Environment:
     )
 
 
-def _cutflows(results: Results) -> Iterator[tuple[str, Cutflow]]:
-    """One table a sample. Each channel's steps follow on from the last shared one."""
-    for name, sample in results.samples.items():
-        yield name, sample.cutflow
-        for channel, cutflow in sample.channels.items():
-            yield f"{name}: {channel}", cutflow
+def _cutflows(results: Results) -> Iterator[tuple[str, list[tuple[Step, ...]]]]:
+    """The shared cuts and then each channel's, as rows with a step of every sample."""
+    samples = list(results.samples.values())
+    yield "", list(zip(*(sample.cutflow.steps for sample in samples), strict=True))
+    for channel in samples[0].channels:
+        steps = (sample.channels[channel].steps[1:] for sample in samples)
+        method, _, name = channel.partition(" ")
+        heading = "For the limit" if method == "limit" else "For LSL"
+        is_alone = sum(other.startswith(method) for other in samples[0].channels) == 1
+        yield heading if is_alone else f"{heading}: {name}", list(zip(*steps, strict=True))
 
 
 def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Running a config: chunks to workers, finished chunks to disk, and results from them."""
 
+import importlib
 import os
 import sys
 from collections.abc import Iterator
@@ -12,9 +13,10 @@ from etmiss._parallel import process_pool, worker_count
 from etmiss.analysis import _output
 from etmiss.analysis._chunk import Place, Task, process
 from etmiss.analysis._job import Job
-from etmiss.analysis._load import Source
+from etmiss.analysis._load import Source, load
 from etmiss.analysis._store import ChunkStore
 from etmiss.analysis._tables import Tables
+from etmiss.analysis.config import Config
 from etmiss.analysis.results import Results
 from etmiss.errors import EtmissError, InputError, LimitError
 
@@ -58,10 +60,16 @@ def run(
     progress
         Whether to show progress on standard error.
     """
-    worker_count(workers)
+    cores, config = worker_count(workers), load(config)
     folder = None if out is None else Path(out).expanduser()
     if folder:
         _output.check_folder(folder)
+    if config.mem and executor is None and cores > 1:
+        # The workers load their libraries while this process opens the files.
+        for _ in range(cores):
+            process_pool(workers).submit(
+                _import, "etmiss.analysis._chunk", "etmiss.mem.discriminant"
+            )
     job = Job(config)
     tasks = job.tasks(_chunk_size(job, chunk_size))
     store = ChunkStore(folder, job.config) if folder else None
@@ -72,7 +80,7 @@ def run(
     with tqdm(
         desc="Events", total=_events(missing), unit="", unit_scale=True, disable=not progress
     ) as bar:
-        for task, tables in _computed(missing, workers, executor):
+        for task, tables in _computed(missing, workers, executor, _needed_later(config, folder)):
             done[task.place] = tables
             if store:
                 store.keep(task, tables)
@@ -102,9 +110,12 @@ def _chunk_size(job: Job, given: int | None) -> int:
 
 
 def _computed(
-    tasks: list[Task], workers: int | None, executor: Executor | None
+    tasks: list[Task], workers: int | None, executor: Executor | None, imports: list[str]
 ) -> Iterator[tuple[Task, Tables]]:
-    """Each task's tables as soon as they are ready, with new workers if some are lost."""
+    """Each task's tables as soon as they are ready, with new workers if some are lost.
+
+    This process has nothing to do while it waits, so it makes the ``imports``.
+    """
     if executor is None and not _worth_workers(tasks, workers):
         yield from ((task, process(task)) for task in tasks)
         return
@@ -116,6 +127,7 @@ def _computed(
             pool = executor or process_pool(workers)
             for task in missing.values():
                 futures[pool.submit(process, task)] = task
+            _import(*imports)
             for future in as_completed(futures):
                 tables = future.result()
                 yield missing.pop(futures[future].place), tables
@@ -135,6 +147,16 @@ def _worth_workers(tasks: list[Task], workers: int | None) -> bool:
     if min(worker_count(workers), len(tasks)) < 2:
         return False
     return bool(workers or tasks[0].config.mem or _events(tasks) > _EVENTS_WORTH_WORKERS)
+
+
+def _needed_later(config: Config, folder: Path | None) -> list[str]:
+    wanted = {"pyhf": config.limit, "etmiss.lsl._search": config.lsl, "etmiss.plot._style": folder}
+    return [module for module, user in wanted.items() if user]
+
+
+def _import(*modules: str) -> None:
+    for module in modules:
+        importlib.import_module(module)
 
 
 def _events(tasks: list[Task]) -> int:

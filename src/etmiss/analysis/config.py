@@ -124,14 +124,19 @@ class Mem(Table):
     visible: dict[str, Formula]
     met: Formula = "met"
     method: Literal["maximum", "integral"] = "maximum"
-    scales: list[Positive] | None = None
+    options: dict[str, Any] = {}
+    # None leaves these at the defaults of `mem.Discriminant`.
+    scales: list[Positive] | dict[str, Positive] | None = None
     restarts: Count | None = None
+    effort: Count | None = None
+    pdfs: bool | None = None
     rtol: Fraction | None = None
     normalise: bool | None = None
 
     @model_validator(mode="after")
     def _options_fit_method(self) -> Self:
-        for other in ("rtol", "normalise") if self.method == "maximum" else ("restarts",):
+        is_maximum = self.method == "maximum"
+        for other in ("rtol", "normalise") if is_maximum else ("restarts", "effort", "pdfs"):
             if getattr(self, other) is not None:
                 raise ValueError(f"{other} has no meaning for method = {self.method!r}")
         return self
