@@ -27,7 +27,7 @@ def test_compiled_formulas_agree_with_numpy():
     x, y = tape.input(), tape.input()
     program = compile_tape(tape, [formula(x, y) for formula in FORMULAS.values()])
     points = np.random.default_rng(1).normal(size=(2, 1003)) * 2
-    for (name, formula), result in zip(FORMULAS.items(), program(points), strict=True):
+    for (name, formula), result in zip(FORMULAS.items(), program(points.T).T, strict=True):
         np.testing.assert_allclose(result, formula(*points), rtol=1e-13, atol=1e-14, err_msg=name)
 
 
@@ -35,7 +35,7 @@ def test_exp_and_log_at_the_ends_of_their_ranges():
     tape = Tape()
     x = tape.input()
     points = np.array([[0.0, -1.0, math.inf, -math.inf, math.nan, -800.0, 800.0, 1e-300]])
-    results = compile_tape(tape, [np.exp(x), np.log(x)])(points)
+    results = compile_tape(tape, [np.exp(x), np.log(x)])(points.T).T
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(results, [np.exp(points[0]), np.log(points[0])], rtol=1e-14)
 
@@ -48,8 +48,8 @@ def test_parameters_and_tables_change_without_recompiling():
     first, second = build(2.0, [1, 2, 3]), build(-1.0, [5, 6, 7, 8])
     assert first.address == second.address
     points = np.array([[0.0, 2.9, 1.2]])
-    assert first(points).tolist() == [[2, 6, 4]]
-    assert second(points).tolist() == [[-5, -7, -6]]
+    assert first(points.T).T.tolist() == [[2, 6, 4]]
+    assert second(points.T).T.tolist() == [[-5, -7, -6]]
 
 
 def test_a_c_function_is_called_for_live_points_only():
@@ -60,7 +60,7 @@ def test_a_c_function_is_called_for_live_points_only():
     tape = Tape()
     x = tape.input()
     outputs = tape.call(scaled.address, [x, 1.0], [0.0, 10.0], 2, x > 0.0)
-    results = compile_tape(tape, outputs)(np.array([[1.0, -1.0, 2.0]]))
+    results = compile_tape(tape, outputs)(np.array([[1.0], [-1.0], [2.0]])).T
     np.testing.assert_array_equal(results, [[11, np.nan, 21], [np.nan] * 3])
 
 

@@ -23,11 +23,11 @@ class Engine:
     def __init__(self, process: Process, *, search: bool, measured: bool = True) -> None:
         self.process, self._search = process, search
         self._root = build_tree(process, windows=search, measured=measured)
-        self.channels = plan(process, self._root)
+        self.channels = plan(process, self._root, search=search)
         self.points = [self._point(channel) for channel in self.channels]
         self.dimensions = max(len(point.coordinates) for point in self.points)
         self.continuous = sum(c.kind is not Kind.DISCRETE for c in self.points[0].coordinates)
-        self._compiled: list[Program] = []
+        self.compiled: list[Program] = []
         self._momenta = functools.cache(self._compile_momenta)
 
     def _point(self, channel: Channel) -> Point:
@@ -37,15 +37,15 @@ class Engine:
         return _integrand.momenta(self.points[channel])
 
     def compile(self, formula: Callable[[Point, Channel], Program]) -> "Engine":
-        self._compiled = list(map(formula, self.points, self.channels))
+        self.compiled = list(map(formula, self.points, self.channels))
         return self
 
     def programs(self) -> Programs:
         """What kernels run, with fresh memory."""
-        memory = np.zeros((len(self._compiled), max(len(each.memory) for each in self._compiled)))
-        for row, program in zip(memory, self._compiled, strict=True):
+        memory = np.zeros((len(self.compiled), max(len(each.memory) for each in self.compiled)))
+        for row, program in zip(memory, self.compiled, strict=True):
             row[: len(program.memory)] = program.memory
-        return Programs(np.array([program.address for program in self._compiled]), memory)
+        return Programs(np.array([program.address for program in self.compiled]), memory)
 
     def momenta(
         self, events: NDArray[np.float64], terms: NDArray[np.int64], positions: NDArray[np.float64]

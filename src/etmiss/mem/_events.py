@@ -49,10 +49,10 @@ def gather(processes: Sequence[Process], visible: Mapping[str, Any], met: Any) -
                 raise InputError(f"met_resolution='event' needs the MET's fields {_COVARIANCE}")
             columns |= {(None, name): met[name] for name in _COVARIANCE}
         for particle, field in itertools.product(process.visibles, ("btag", "charge")):
-            rivals = _rivals(process, particle.name)
-            if any(getattr(process.visibles[index], field) is not None for index in rivals):
-                if field in getattr(visible[particle.name], "fields", ()):
-                    columns[particle.name, field] = visible[particle.name][field]
+            rivals = (process.visibles[index] for index in _rivals(process, particle.name))
+            wanted = any(getattr(rival, field) is not None for rival in rivals)
+            if wanted and field in getattr(visible[particle.name], "fields", ()):
+                columns[particle.name, field] = visible[particle.name][field]
     for name, objects in visible.items():
         components = kinematics.cartesian(objects)
         if len(components) != 4:

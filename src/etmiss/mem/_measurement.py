@@ -31,7 +31,8 @@ def place_by_transfer(point: Point, visible: Node) -> None:
     centre, width = visible.transfer.spread(_variable(visible, point.measured[visible.name]))
     floor = mass if in_energy else 0.0
     centre = np.maximum(centre - floor, width)
-    shift, slope = logistic(point.uniform(f"{visible.transfer.variable} of {visible.name}"))
+    description = f"{visible.transfer.variable} of {visible.name}"
+    shift, slope = logistic(point.uniform(description, peaked=True))
     above = centre * np.exp(shift * (width / centre))
     if in_energy:
         energy, size = mass + above, np.sqrt(above * (above + 2 * mass)) if visible.mass else above
@@ -79,7 +80,9 @@ def remaining_pt(point: Point) -> Four:
     if point.process.met_resolution is None:
         return _imbalance(point)
     a, b, c = _met_cholesky(point)
-    (x, x_slope), (y, y_slope) = (logistic(point.uniform(f"true MET in {axis}")) for axis in "xy")
+    (x, x_slope), (y, y_slope) = (
+        logistic(point.uniform(f"true MET in {axis}", peaked=True)) for axis in "xy"
+    )
     point.jacobian *= x_slope * y_slope * a * c
     _weigh_met(point, x, y)
     return _imbalance(point) + Four(0.0, a * x, b * x + c * y, 0.0)

@@ -35,18 +35,27 @@ class Channel:
         return self._with_inner([node for step in self.steps for node in step.masses])
 
     @property
+    def resonances(self) -> list[Node]:
+        """The masses that are coordinates with a Breit–Wigner mapping."""
+        free = [node for node in self.masses if node.width and node.fixed_mass is None]
+        return [node for node in free if node not in self.off_peak]
+
+    @property
     def peaks(self) -> list[Node]:
         """The resonances that this channel samples well."""
-        nodes = self._with_inner([node for step in self.steps for node in step.leading])
-        return [n for n in nodes if n.width and n.fixed_mass is None and n not in self.off_peak]
+        leading = self._with_inner([node for step in self.steps for node in step.leading])
+        return [node for node in self.resonances if node in leading]
 
     def _with_inner(self, nodes: list[Node]) -> list[Node]:
         inner = [node for step in self.steps for body in step.bodies for node in body.walk()]
         return nodes + [node for node in inner if node.children]
 
 
-def plan(process: Process, root: Node) -> list[Channel]:
-    """The channels that together sample every peak."""
+def plan(process: Process, root: Node, *, search: bool) -> list[Channel]:
+    """The channels that together sample every peak.
+
+    Transfer functions can put the maximum far from any one peak. A search has channels for that.
+    """
     for node in root.walk():
         if node.children and node.fixed_mass is not None and node.fixed_mass <= node.threshold:
             raise PlanError(
@@ -56,11 +65,15 @@ def plan(process: Process, root: Node) -> list[Channel]:
     planner = functools.partial(_Planner, process, root)
     channels = [planner(off_peak).channel() for off_peak in _off_peak_choices(root)]
     for node in root.walk():
-        if node.width and node.fixed_mass is None and not any(node in c.peaks for c in channels):
+        covered = any(node in (c.resonances if search else c.peaks) for c in channels)
+        if node.width and node.fixed_mass is None and not covered:
             channel = planner(frozenset(), node).channel()
             if node in channel.peaks:
                 channels.append(channel)
-    return channels
+    if search and any(body.transfer for body in root.bodies):
+        for node in dict.fromkeys(node for channel in channels for node in channel.peaks):
+            channels.append(planner(frozenset([node])).channel())
+    return list(dict.fromkeys(channels))
 
 
 def _off_peak_choices(root: Node) -> list[frozenset[Node]]:

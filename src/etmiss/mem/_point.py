@@ -27,6 +27,8 @@ class Kind(enum.IntEnum):
 class Coordinate:
     description: str
     kind: Kind
+    peaked: bool
+    """Whether a peak lies near the middle of its range, or of each half if it is periodic."""
 
 
 class Point:
@@ -74,9 +76,10 @@ class Point:
     def require(self, condition: Real) -> None:
         self.live = self.live & condition
 
-    def uniform(self, description: str, kind: Kind = Kind.BOUNDED) -> Real:
+    def uniform(self, description: str, kind: Kind = Kind.BOUNDED, *, peaked: bool = False) -> Real:
         """The next coordinate. In a search, any real number maps smoothly into its range."""
-        self.coordinates.append(Coordinate(description, kind))
+        self.coordinates.append(Coordinate(description, kind, peaked))
+        self.coordinates.sort(key=lambda coordinate: coordinate.kind is Kind.DISCRETE)
         x = self.tape.input(last=kind is Kind.DISCRETE)
         if self.search and kind is Kind.BOUNDED:
             return _MARGIN + (1 - 2 * _MARGIN) * np.sin(math.pi / 2 * x) ** 2
@@ -84,7 +87,8 @@ class Point:
 
     def draw(self, description: str, mapping: mappings.Mapping, low: Real, high: Real) -> Real:
         self.require(low < high)
-        value, slope = mapping.sample(self.uniform(description), low, high)
+        peaked = isinstance(mapping, mappings.BreitWigner)
+        value, slope = mapping.sample(self.uniform(description, peaked=peaked), low, high)
         self.jacobian *= slope
         return value
 
@@ -111,7 +115,8 @@ class Point:
             return self.mass2(node, low, high), np.where(choice < 0.5, 1.0, -1.0)
         low, high = self._bounds(node, low, high)
         self.require(low < high)
-        turn = self.uniform(f"{self._describe(node)}, through both roots", Kind.PERIODIC)
+        description = f"{self._describe(node)}, through both roots"
+        turn = self.uniform(description, Kind.PERIODIC, peaked=self._on_peak(node))
         position, sign, fold_slope = mappings.fold(turn)
         self.drawn[node], slope = self._mapping(node).sample(position, low, high)
         self.jacobian *= slope * fold_slope

@@ -26,5 +26,6 @@ def digits(dimensions: int) -> Sobol:
 @functools.lru_cache(maxsize=64)
 def rounds(dimensions: int, size: int, count: int, seed: int) -> NDArray[np.float64]:
     """``count`` successive parts of a sequence, as (part, dimension, point)."""
-    points = _sequence(dimensions, seed).random(size * count)
+    points = _sequence(dimensions, seed).random_base2((size * count - 1).bit_length())
+    points = points[: size * count]
     return np.ascontiguousarray(points.reshape(count, size, dimensions).swapaxes(1, 2))

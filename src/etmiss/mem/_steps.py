@@ -1,5 +1,6 @@
 """The steps of a plan. Each places some bodies, with some masses as its coordinates."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -102,7 +103,7 @@ class Pair(Step):
             _measurement.remaining_pt(point),
             point.known_part(common),
             lambda low, high: point.mass2(common, low, high),
-            lambda low, high: point.draw(f"rapidity of {common.name}", Flat(), low, high),
+            functools.partial(_rapidity_shift, point, common),
         )
         point.jacobian *= jacobian
         masses = [
@@ -119,13 +120,25 @@ class Pair(Step):
         return self.masses[:2]
 
 
+def _rapidity_shift(point: Point, node: Node, low: Real, high: Real) -> Real:
+    """The rapidity of a node less that of its known part. The beams bound that of the root."""
+    if node is point.root:
+        known, limit = point.known_part(node).rapidity, _largest_rapidity(point)
+        low, high = np.maximum(low, -limit - known), np.minimum(high, limit - known)
+    return point.draw(f"rapidity of {node.name}", Flat(), low, high)
+
+
+def _largest_rapidity(point: Point) -> Real:
+    return 0.5 * np.log(point.s / point.drawn[point.root])
+
+
 class Produce(Step):
     """The whole final state, without recoil, from ŝ and its rapidity."""
 
     def apply(self, point: Point) -> None:
         (body,) = self.bodies
         mass2 = point.mass2(body)
-        limit = 0.5 * np.log(point.s / mass2)
+        limit = _largest_rapidity(point)
         growth = np.exp(point.draw("rapidity", Flat(), -limit, limit))
         point.jacobian *= 0.5
         momentum = Four(growth + 1 / growth, 0.0, 0.0, growth - 1 / growth) * (np.sqrt(mass2) / 2)

@@ -30,7 +30,7 @@ class Discriminant:
     scales
         A factor for each background's weight, in order or by name. The maxima of different
         processes can differ in units, so several of them need it. Integrals are in pb already.
-    restarts, pdfs, rtol, normalise, seed
+    restarts, effort, pdfs, rtol, normalise, seed
         Passed to the method.
 
     Examples
@@ -51,6 +51,7 @@ class Discriminant:
     method: Literal["maximum", "integral"] = "maximum"
     scales: Sequence[float] | Mapping[str, float] | None = None
     restarts: int | None = None
+    effort: int = 1
     pdfs: bool = False
     rtol: float = 0.01
     normalise: bool = False
@@ -69,7 +70,7 @@ class Discriminant:
             raise InputError("restarts belongs to method='maximum'")
         if self.method == "maximum" and self.normalise:
             raise InputError("normalise belongs to method='integral'")
-        maximum.check_restarts(self.restarts)
+        self._maximum(self.signal)
         integral.check_rtol(self.rtol)
         self._log_scales()
 
@@ -98,13 +99,11 @@ class Discriminant:
 
     def _calculation(self, process: Process) -> Calculation:
         if self.method == "maximum":
-            return functools.partial(
-                maximum.maxima, process, restarts=self.restarts, pdfs=self.pdfs, seed=self.seed
-            )
-        divisor = integral.cross_section(process, seed=self.seed).value if self.normalise else 1.0
-        return functools.partial(
-            integral.integrals, process, rtol=self.rtol, divisor=divisor, seed=self.seed
-        )
+            return self._maximum(process)
+        return integral.Integral.of(process, self.rtol, self.normalise, self.seed)
+
+    def _maximum(self, process: Process) -> Calculation:
+        return maximum.Maximum(process, self.restarts, self.effort, self.pdfs, self.seed)
 
     def _check_comparable(self, process: Process) -> None:
         signal = self.signal

@@ -1,7 +1,6 @@
 """The integral over all that was not measured: Eq. 1 of arXiv:1712.03266."""
 
 import functools
-import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -54,11 +53,8 @@ def integrate(
     An awkward array with one record an event: ``log_weight`` (−∞ without a solution),
     ``relative_error``, ``status``, and the number of ``evaluations``.
     """
-    check_rtol(rtol)
     columns = _events.gather([process], visible, met)
-    divisor = cross_section(process, seed=seed).value if normalise else 1.0
-    calculation = functools.partial(integrals, process, rtol=rtol, divisor=divisor, seed=seed)
-    return per_event(calculation, columns, workers, executor)
+    return per_event(Integral.of(process, rtol, normalise, seed), columns, workers, executor)
 
 
 @functools.lru_cache(maxsize=256)
@@ -90,24 +86,40 @@ def check_rtol(rtol: float) -> None:
         raise LimitError(f"rtol={rtol} is under the limit of {MIN_RTOL}")
 
 
-def integrals(
-    process: Process, columns: _events.Columns, *, rtol: float, divisor: float, seed: int
-) -> NDArray[np.void]:
-    """`integrate` for one batch."""
-    events = _events.arrange(process, columns)
-    value, error, evaluations = _integrate(_engine.for_integral(process, True), events, rtol, seed)
-    solved = value > 0
-    fields = {
-        "log_weight": np.log(value / divisor, out=np.full(len(value), -math.inf), where=solved),
-        "relative_error": np.divide(error, value, out=np.zeros(len(value)), where=solved),
-        "status": _events.status(events, solved, error <= rtol * value),
-        "evaluations": evaluations.astype(np.int64),
-    }
-    return structured(len(value), fields)
+@dataclass(frozen=True)
+class Integral:
+    """`integrate` for one batch. ``divisor`` is the cross section, or 1."""
+
+    process: Process
+    rtol: float
+    divisor: float
+    seed: int
+
+    @classmethod
+    def of(cls, process: Process, rtol: float, normalise: bool, seed: int) -> "Integral":
+        check_rtol(rtol)
+        divisor = cross_section(process, seed=seed).value if normalise else 1.0
+        return cls(process, rtol, divisor, seed)
+
+    def __call__(self, columns: _events.Columns) -> NDArray[np.void]:
+        engine = _engine.for_integral(self.process, True)
+        events = _events.arrange(self.process, columns)
+        value, error, evaluations = _integrate(engine, events, self.rtol, self.seed)
+        solved = value > 0
+        with np.errstate(divide="ignore"):
+            log_weight = np.log(value / self.divisor)
+        fields = {
+            "log_weight": log_weight,
+            "relative_error": np.divide(error, value, out=np.zeros(len(value)), where=solved),
+            "status": _events.status(events, solved, error <= self.rtol * value),
+            "evaluations": evaluations.astype(np.int64),
+        }
+        return structured(len(value), fields)
 
 
-def first_size(engine: _engine.Engine) -> int:
-    return 16
+def _first_size(engine: _engine.Engine) -> int:
+    """The points of each shift in a first pass. More dimensions need more to shape the grids."""
+    return 16 if engine.dimensions <= 4 else 64
 
 
 def _integrate(engine: _engine.Engine, events: _events.Events, rtol: float, seed: int) -> Any:
@@ -120,7 +132,7 @@ def _integrate(engine: _engine.Engine, events: _events.Events, rtol: float, seed
         np.ascontiguousarray(events.usable),
         _events.seeds(events, seed),
         float(rtol),
-        first_size(engine),
+        _first_size(engine),
         results,
         faults,
     )

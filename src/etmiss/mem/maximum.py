@@ -1,15 +1,16 @@
 """The most likely momenta of each event: Eq. 2 of arXiv:1712.03266."""
 
-import functools
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from etmiss.errors import InputError, LimitError
-from etmiss.mem import _engine, _events, _migrad, _sobol
+from etmiss.mem import _engine, _events, _migrad, _rules
 from etmiss.mem._batches import MOMENTUM, per_event, structured
 from etmiss.mem._kernels import search
 from etmiss.mem._kernels.lorentz import Four
@@ -18,7 +19,7 @@ from etmiss.mem.particles import walk
 from etmiss.mem.process import TOTAL, Process
 
 MAX_RESTARTS = 100_000
-_SEED_ROUNDS = 16
+MAX_EFFORT = 256
 _FIRST_STEP = 0.1
 
 
@@ -28,6 +29,7 @@ def maximise(
     met: Any = None,
     *,
     restarts: int | None = None,
+    effort: int = 1,
     pdfs: bool = False,
     seed: int = 0,
     workers: int | None = None,
@@ -46,6 +48,8 @@ def maximise(
     restarts
         By default a global search finds the best basin, and MIGRAD finishes the fit. With a
         number, MIGRAD runs from that many random points instead, as in the paper with 500.
+    effort
+        Multiplies the seeds and the starts of the global search, to check it on a new process.
     pdfs
         Whether to include the parton densities.
     seed
@@ -62,49 +66,50 @@ def maximise(
     ``process.visible_names`` of the object that stands for a visible. Without a solution, momenta
     and masses are NaN.
     """
-    check_restarts(restarts)
-    calculation = functools.partial(maxima, process, restarts=restarts, pdfs=pdfs, seed=seed)
+    calculation = Maximum(process, restarts, effort, pdfs, seed)
     return per_event(calculation, _events.gather([process], visible, met), workers, executor)
 
 
-def check_restarts(restarts: int | None) -> None:
-    if restarts is not None and restarts < 1:
-        raise InputError(f"restarts must be at least 1, or None for the search; got {restarts}")
-    if restarts is not None and restarts > MAX_RESTARTS:
-        raise LimitError(f"{restarts} restarts are over the limit of {MAX_RESTARTS}")
-
-
-def maxima(
-    process: Process, columns: _events.Columns, *, restarts: int | None, pdfs: bool, seed: int
-) -> NDArray[np.void]:
+@dataclass(frozen=True)
+class Maximum:
     """`maximise` for one batch."""
-    engine, events = _engine.for_maximum(process, pdfs), _events.arrange(process, columns)
-    count = len(events.rows)
-    best = search.Points(
-        np.full(count, UNPHYSICAL), np.zeros(count, np.int64), np.zeros((count, engine.dimensions))
-    )
-    if restarts is None:
-        converged = _search(engine, events, seed, best)
-    else:
-        converged = _restart(engine, events, seed, restarts, best)
-    for event in np.flatnonzero(np.isnan(best.values)):
-        engine.report_fault(events.rows[event], best.terms[event], best.positions[event])
-    return _describe(engine, events, best, converged)
 
+    process: Process
+    restarts: int | None
+    effort: int
+    pdfs: bool
+    seed: int
 
-def effort(engine: _engine.Engine) -> tuple[int, search.Effort]:
-    """The number of seeds of each term, and how to follow them."""
-    return 128, search.Effort(starts=8, spacing=0.2, patience=6.0, grace=2)
+    def __post_init__(self) -> None:
+        for name, limit in (("restarts", MAX_RESTARTS), ("effort", MAX_EFFORT)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+                raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+            if value is not None and value > limit:
+                raise LimitError(f"{name}={value} is over the limit of {limit}")
+
+    def __call__(self, columns: _events.Columns) -> NDArray[np.void]:
+        engine = _engine.for_maximum(self.process, self.pdfs)
+        events = _events.arrange(self.process, columns)
+        count = len(events.rows)
+        positions = np.zeros((count, engine.dimensions))
+        best = search.Points(np.full(count, UNPHYSICAL), np.zeros(count, np.int64), positions)
+        if self.restarts is None:
+            converged = _search(engine, events, self.seed, self.effort, best)
+        else:
+            converged = _restart(engine, events, self.seed, self.restarts, best)
+        for event in np.flatnonzero(np.isnan(best.values)):
+            engine.report_fault(events.rows[event], best.terms[event], positions[event])
+        return _describe(engine, events, best, converged)
 
 
 def _search(
-    engine: _engine.Engine, events: _events.Events, seed: int, best: search.Points
+    engine: _engine.Engine, events: _events.Events, seed: int, effort: int, best: search.Points
 ) -> NDArray[np.bool_]:
-    size, rules = effort(engine)
     programs, free = engine.programs(), engine.continuous
-    seeds = _sobol.rounds(engine.dimensions, size, _SEED_ROUNDS, seed)
-    factors = np.tile(np.eye(free) / _FIRST_STEP, (len(events.rows), 1, 1))
-    search.search(programs, seeds, events.rows, events.usable, rules, best, factors)
+    rules = _rules.search_rules(engine, effort, seed)
+    factors = np.tile(np.eye(free) * _FIRST_STEP, (len(events.rows), 1, 1))
+    search.search(programs, rules, events.rows, events.usable, best, factors)
 
     fitter = _migrad.fitter(free, strategy=0)
     converged = np.zeros(len(events.rows), bool)
@@ -121,7 +126,7 @@ def _restart(
 ) -> NDArray[np.bool_]:
     programs, channels = engine.programs(), len(engine.channels)
     fitter = _migrad.fitter(engine.continuous, strategy=1)
-    factor = np.eye(engine.continuous) / _FIRST_STEP
+    factor = np.eye(engine.continuous) * _FIRST_STEP
     converged = np.zeros(len(events.rows), bool)
     for event, own_seed in enumerate(_events.seeds(events, seed)):
         terms = np.flatnonzero(np.repeat(events.usable[event], channels))

@@ -126,7 +126,8 @@ class Process:
             return float(quantity)
         if quantity not in self.amplitude.parameters:
             raise PlanError(f"the amplitude {self.amplitude.name} has no parameter {quantity!r}")
-        return self.amplitude.parameters[quantity]
+        # Spectra give some neutralinos a negative mass, which only the amplitude needs.
+        return abs(self.amplitude.parameters[quantity])
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed."""

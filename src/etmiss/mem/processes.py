@@ -67,12 +67,16 @@ def ttbar_semileptonic(**options: Any) -> Process:
 
 
 def slepton_pair(mn1: float = DEFAULTS["mn1"], **options: Any) -> Process:
-    """qq̄ → two sleptons of mass ``msl``, each to ``l+`` or ``l-`` and a neutralino of ``mn1``."""
+    """qq̄ → two sleptons of mass ``msl``, each to ``l+`` or ``l-`` and a neutralino of ``mn1``.
+
+    |M|² does not fall with ŝ, so the maximum has √ŝ < 6 ``msl``.
+    """
     sleptons = [
         Decay(Visible(f"l{sign}"), Invisible(name, mn1), mass="msl", width="wsl", name=f"sl{sign}")
         for sign, name in (("+", "n1"), ("-", "n2"))
     ]
-    return _build(sleptons, drell_yan.slepton_pair, options)
+    window = 0.0, 6 * options.get("msl", DEFAULTS["msl"])
+    return _build(sleptons, drell_yan.slepton_pair, options, windows={"total": window})
 
 
 def z_tautau(**options: Any) -> Process:

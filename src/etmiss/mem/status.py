@@ -2,6 +2,8 @@
 
 import enum
 
+import numpy as np
+
 
 class Status(enum.IntEnum):
     """The values of a result's ``status``."""
@@ -13,3 +15,8 @@ class Status(enum.IntEnum):
     """The weight is the best that was found, but MIGRAD or ``rtol`` was not satisfied."""
     INVALID_INPUT = 3
     """An object is missing, not finite, or without transverse momentum."""
+
+    @property
+    def dtype(self) -> np.dtype[np.int8]:
+        """awkward needs this to compare an array with a member."""
+        return np.dtype(np.int8)

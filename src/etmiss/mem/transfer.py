@@ -164,7 +164,7 @@ class Custom(Transfer):
 def from_options(options: Transfer | Mapping[str, Any] | None) -> Transfer | None:
     """A transfer function from a table such as ``{"kind": "gaussian", "relative": 0.1}``.
 
-    The kinds are ``exact``, ``gaussian``, and ``double_gaussian`` with tables ``core`` and ``tail``.
+    The kinds are ``exact``, ``gaussian``, and ``double_gaussian`` with ``core`` and ``tail``.
     """
     if not isinstance(options, Mapping):
         return options

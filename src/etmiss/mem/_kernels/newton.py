@@ -1,4 +1,4 @@
-"""Newton's method with finite differences, whose points are evaluated together."""
+"""Newton's method with finite differences, which tries several dampings at once."""
 
 from typing import Any, NamedTuple
 
@@ -13,23 +13,32 @@ NEGATIVE = 2 * UNPHYSICAL
 """Where |M|² < 0. That is a fault at a seed, but may be rounding at an edge of phase space."""
 
 _DIFFERENCE = 1e-4
-_LONGEST_STEP = 0.3
 _LEAST_CURVATURE = 1e-2
-_STEP_LENGTHS = 1.0, 0.6, 1.5, 3.0, 0.3, 0.1, 0.02, 0.002
+# One for each lane: the damping |gradient| / reach keeps a step within that reach.
+_REACHES = np.array([1e6, 1.0, 0.35, 0.15, 0.06, 0.025, 0.008, 0.001])
 
 
 class Workspace(NamedTuple):
     points: Any
     values: Any
-    step: Any
-    factor: Any
+    gradient: Any
+    hessian: Any
+    factors: Any
+    """For each damping, a Cholesky factor whose diagonal is inverted."""
+    steps: Any
 
 
 @helper
 def workspace(dimensions: int, free: int) -> Workspace:
     size = _padded(1 + free * (free + 3) // 2)
-    points = np.zeros((dimensions, size))
-    return Workspace(points, np.zeros((1, size)), np.zeros(free), np.zeros((free, free)))
+    return Workspace(
+        np.zeros((dimensions, size)),
+        np.zeros((1, size)),
+        np.zeros(free),
+        np.zeros((free, free)),
+        np.zeros((free, free, LANES)),
+        np.zeros((free, LANES)),
+    )
 
 
 @helper
@@ -39,37 +48,47 @@ def _padded(count: int) -> int:
 
 @helper
 def newton_step(address: int, memory: Any, x: Any, value: float, work: Workspace) -> float:
-    """Move x downhill in its first coordinates, and return the new value.
-
-    It leaves the Cholesky factor of the curvature at the old x in the workspace.
-    """
+    """Move x downhill in its first coordinates, and return the new value."""
+    if len(x) > len(work.steps):
+        value = _try_other_roots(address, memory, x, value, work)
     difference = _DIFFERENCE
     while not _differentiate(address, memory, x, difference, work):
         difference /= 10
         if difference < 1e-8:
             return value
-    _factorise(work.factor)
-    _solve(work.factor, work.step)
-    longest = _LONGEST_STEP
-    for component in work.step:
-        longest = max(longest, abs(component))
-    for row in range(len(work.step)):
-        work.step[row] *= _LONGEST_STEP / longest
-        for column, length in enumerate(_STEP_LENGTHS):
-            work.points[row, column] = x[row] - length * work.step[row]
+    _factorise(work)
+    _solve(work)
+    for row in range(len(work.steps)):
+        for lane in range(LANES):
+            work.points[row, lane] = x[row] - work.steps[row, lane]
+    return _take_lowest(address, memory, x, value, work)
+
+
+@helper
+def _try_other_roots(address: int, memory: Any, x: Any, value: float, work: Workspace) -> float:
+    """Where two roots merge, the way down goes on along the other one."""
+    for row in range(len(x)):
+        for column in range(LANES):
+            shift = column * (2 * (row - len(work.steps)) + 1) / LANES
+            work.points[row, column] = x[row] if row < len(work.steps) else (x[row] + shift) % 1.0
+    return _take_lowest(address, memory, x, value, work)
+
+
+@helper
+def _take_lowest(address: int, memory: Any, x: Any, value: float, work: Workspace) -> float:
     run(address, memory, work.points, work.values, LANES)
-    for column in range(len(_STEP_LENGTHS)):
+    for column in range(LANES):
         if work.values[0, column] < value or np.isnan(work.values[0, column]):
             value = work.values[0, column]
-            for row in range(len(work.step)):
+            for row in range(len(x)):
                 x[row] = work.points[row, column]
     return value
 
 
 @helper
 def _differentiate(address: int, memory: Any, x: Any, h: float, work: Workspace) -> bool:
-    """Put the gradient in ``step`` and the Hessian in ``factor``, if all points are physical."""
-    points, values, gradient, hessian = work
+    """Fill in the gradient and the Hessian, if all points are physical."""
+    points, values, gradient, hessian = work[:4]
     free = len(gradient)
     for row in range(len(x)):
         for column in range(points.shape[1]):
@@ -98,27 +117,44 @@ def _differentiate(address: int, memory: Any, x: Any, h: float, work: Workspace)
 
 
 @helper
-def _factorise(matrix: Any) -> None:
-    """Cholesky in the lower triangle, with pivots raised as Gill and Murray do to go downhill."""
-    size = len(matrix)
-    for j in range(size):
-        pivot = max(abs(matrix[j, j]), _LEAST_CURVATURE)
-        for i in range(j + 1, size):
-            pivot = max(pivot, matrix[i, j] ** 2 / max(abs(matrix[i, i]), abs(matrix[i, j]) * 1e-3))
-        matrix[j, j] = np.sqrt(pivot)
-        for i in range(j + 1, size):
-            matrix[i, j] /= matrix[j, j]
-            for k in range(j + 1, i + 1):
-                matrix[i, k] -= matrix[i, j] * matrix[k, j]
+def _factorise(work: Workspace) -> None:
+    """Cholesky's method. Where the curvature is negative, its size still leads downhill."""
+    factors, slope = work.factors, 0.0
+    for component in work.gradient:
+        slope += component * component
+    slope = np.sqrt(slope)
+    for i in range(len(factors)):
+        for j in range(i + 1):
+            for lane in range(LANES):
+                factors[i, j, lane] = work.hessian[i, j]
+            for k in range(j):
+                for lane in range(LANES):
+                    factors[i, j, lane] -= factors[i, k, lane] * factors[j, k, lane]
+            if j < i:
+                for lane in range(LANES):
+                    factors[i, j, lane] *= factors[j, j, lane]
+        for lane in range(LANES):
+            damping = _LEAST_CURVATURE + slope / _REACHES[lane]
+            factors[i, i, lane] = 1 / np.sqrt(max(abs(factors[i, i, lane] + damping), damping / 4))
 
 
 @helper
-def _solve(factor: Any, vector: Any) -> None:
-    for i in range(len(vector)):
+def _solve(work: Workspace) -> None:
+    factors, steps = work.factors, work.steps
+    for i in range(len(steps)):
+        for lane in range(LANES):
+            steps[i, lane] = work.gradient[i]
         for j in range(i):
-            vector[i] -= factor[i, j] * vector[j]
-        vector[i] /= factor[i, i]
-    solve_transposed(factor, vector)
+            for lane in range(LANES):
+                steps[i, lane] -= factors[i, j, lane] * steps[j, lane]
+        for lane in range(LANES):
+            steps[i, lane] *= factors[i, i, lane]
+    for i in range(len(steps) - 1, -1, -1):
+        for j in range(i + 1, len(steps)):
+            for lane in range(LANES):
+                steps[i, lane] -= factors[j, i, lane] * steps[j, lane]
+        for lane in range(LANES):
+            steps[i, lane] *= factors[i, i, lane]
 
 
 @helper
@@ -126,4 +162,4 @@ def solve_transposed(factor: Any, vector: Any) -> None:
     for i in range(len(vector) - 1, -1, -1):
         for j in range(i + 1, len(vector)):
             vector[i] -= factor[j, i] * vector[j]
-        vector[i] /= factor[i, i]
+        vector[i] *= factor[i, i]

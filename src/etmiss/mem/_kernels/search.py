@@ -4,6 +4,7 @@ A term is one assignment of the measured objects in one channel. Every channel c
 space, but shows different basins.
 """
 
+import heapq
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +15,22 @@ from etmiss.mem._kernels.newton import NEGATIVE, UNPHYSICAL, Workspace, newton_s
 from etmiss.mem._kernels.terms import Programs, load
 
 _MAX_ITERATIONS = 100
-_CONVERGED = 1e-4
+_CONVERGED = 2e-4
 
 
-class Effort(NamedTuple):
+class Rules(NamedTuple):
+    seeds: Any
+    """(channel, round, dimension, point). Later rounds serve terms with few solutions."""
+    periodic: Any
+    """(channel, dimension). The other coordinates are mirrored at 0 and 1."""
     starts: int
+    """For each term."""
     spacing: float
     """The least distance between two starts of one term."""
+    merging: float
+    """A start that comes this close to a lower one is given up."""
     patience: float
-    """A start is given up when its last gain, repeated this often, would not reach the best."""
-    grace: int
-    """The iterations that every start gets."""
+    """So is one whose last gain, repeated this often, would not reach the lowest."""
 
 
 class Points(NamedTuple):
@@ -33,37 +39,32 @@ class Points(NamedTuple):
     positions: Any
 
 
+@kernel
+def search(
+    programs: Programs, rules: Rules, events: Any, usable: Any, best: Points, factors: Any
+) -> None:
+    """Find the lowest point of each event, and the Cholesky factor of the curvature there."""
+    channels, _, dimensions, size = rules.seeds.shape
+    terms = events.shape[1] * channels
+    pool, starts = (
+        _points(size + rules.starts, dimensions),
+        _points(terms * rules.starts, dimensions),
+    )
+    work = workspace(dimensions, factors.shape[1])
+    for event in range(len(events)):
+        count = 0
+        for term in range(terms):
+            if usable[event, term // channels]:
+                found = _sow(programs, rules, events[event], term, pool)
+                count = _spread_out(pool, found, rules, starts, count)
+        if count:
+            winner = _descend(programs, rules, events[event], starts, count, work, factors[event])
+            _copy(starts, winner, best, event)
+
+
 @helper
 def _points(count: int, dimensions: int) -> Points:
     return Points(np.empty(count), np.empty(count, np.int64), np.empty((count, dimensions)))
-
-
-@kernel
-def search(
-    programs: Programs,
-    seeds: Any,
-    events: Any,
-    usable: Any,
-    effort: Effort,
-    best: Points,
-    factors: Any,
-) -> None:
-    """Find the lowest point of each event, and the Cholesky factor of the curvature there.
-
-    ``seeds`` is (rounds, dimensions, points). Later rounds serve events with few physical points.
-    """
-    _, dimensions, size = seeds.shape
-    terms = events.shape[1] * len(programs.addresses)
-    pool = _points(terms * size + effort.starts, dimensions)
-    starts = _points(effort.starts, dimensions)
-    work = workspace(dimensions, factors.shape[1])
-    for event in range(len(events)):
-        best.values[event] = UNPHYSICAL
-        count = _sow(programs, seeds, events[event], usable[event], effort.starts, pool)
-        count = _spread_out(pool, count, effort.spacing, starts)
-        if count:
-            winner = _descend(programs, events[event], starts, count, effort, work, factors[event])
-            _copy(starts, winner, best, event)
 
 
 @helper
@@ -74,86 +75,94 @@ def _copy(source: Points, index: int, target: Points, place: int) -> None:
 
 
 @helper
-def _sow(programs: Programs, seeds: Any, event: Any, usable: Any, wanted: int, pool: Points) -> int:
-    """Gather the physical seeds of all terms, and return their number."""
-    rounds, dimensions, size = seeds.shape
-    channels = len(programs.addresses)
-    values, count = np.empty((1, size)), 0
-    for turn in range(rounds):
-        for term in range(len(event) * channels):
-            if usable[term // channels]:
-                address, memory = load(programs, event, term)
-                run(address, memory, seeds[turn], values, size)
-                for column in range(size):
-                    value = values[0, column]
-                    if value != UNPHYSICAL:
-                        pool.values[count] = np.nan if value == NEGATIVE else value
-                        pool.terms[count] = term
-                        for row in range(dimensions):
-                            pool.positions[count, row] = seeds[turn, row, column]
-                        count += 1
-        if count >= wanted:
+def _sow(programs: Programs, rules: Rules, event: Any, term: int, pool: Points) -> int:
+    """Gather the physical seeds of a term, and return their number. A fault is kept alone."""
+    address, memory = load(programs, event, term)
+    values, count = np.empty((1, rules.seeds.shape[3])), 0
+    for points in rules.seeds[term % len(rules.seeds)]:
+        run(address, memory, points, values, values.shape[1])
+        for column, value in enumerate(values[0]):
+            if value != UNPHYSICAL:
+                is_fault = not value < NEGATIVE
+                count *= not is_fault
+                pool.values[count], pool.terms[count] = np.nan if is_fault else value, term
+                for row in range(len(points)):
+                    pool.positions[count, row] = points[row, column]
+                count += 1
+                if is_fault:
+                    return count
+        if count >= rules.starts:
             break
     return count
 
 
 @helper
-def _spread_out(pool: Points, count: int, spacing: float, starts: Points) -> int:
-    """Take the lowest seeds that are not close to a lower one, and return their number."""
-    taken = 0
-    while count and taken < len(starts.values):
-        lowest, least = 0, np.inf
-        for index in range(count):
-            if pool.values[index] < least or np.isnan(pool.values[index]):
-                lowest, least = index, pool.values[index]
-        _copy(pool, lowest, starts, taken)
-        count -= 1
-        _copy(pool, count, pool, lowest)
-        for other in range(taken):
-            if _near(starts, taken, other, spacing):
-                break
-        else:
-            taken += 1
-    return taken
+def _spread_out(pool: Points, found: int, rules: Rules, starts: Points, first: int) -> int:
+    """Add the lowest seeds that are not close to a lower one, and return the new number."""
+    queue = [(pool.values[index], index) for index in range(found)]
+    heapq.heapify(queue)
+    count = first
+    while queue and count < first + rules.starts:
+        _copy(pool, heapq.heappop(queue)[1], starts, count)
+        count += not _has_lower_neighbour(starts, count, first, count, rules.spacing)
+    return count
 
 
 @helper
-def _near(points: Points, a: int, b: int, distance: float) -> bool:
-    square = 0.0
-    for row in range(points.positions.shape[1]):
-        square += (points.positions[a, row] - points.positions[b, row]) ** 2
-    return bool(points.terms[a] == points.terms[b] and square < distance**2)
+def _has_lower_neighbour(points: Points, index: int, first: int, end: int, reach: float) -> bool:
+    values, terms, positions = points
+    for other in range(first, end):
+        if terms[other] == terms[index] and values[other] < values[index]:
+            square = 0.0
+            for row in range(positions.shape[1]):
+                square += (positions[index, row] - positions[other, row]) ** 2
+            if square < reach * reach:
+                return True
+    return False
 
 
 @helper
 def _descend(
     programs: Programs,
+    rules: Rules,
     event: Any,
     starts: Points,
     count: int,
-    effort: Effort,
     work: Workspace,
     factor: Any,
 ) -> int:
     """Let the starts race downhill, and return the winner. One that meets a fault wins at once."""
-    values, winner = starts.values, 0
-    gains = np.full(count, np.inf)
-    for iteration in range(_MAX_ITERATIONS):
+    values, winner = starts.values, np.argmin(starts.values[:count])
+    gains, running = np.full(count, np.inf), count * (len(factor) > 0)
+    for _ in range(_MAX_ITERATIONS):
+        if not running or np.isnan(values[winner]):
+            break
+        running = 0
         for index in range(count):
-            if np.isnan(values[index]):
-                return index
-            if gains[index] < _CONVERGED or not len(factor):
+            if gains[index] < _CONVERGED:
                 continue
-            hope = values[index] - effort.patience * gains[index]
-            if iteration >= effort.grace and hope > values[winner]:
+            term, x = starts.terms[index], starts.positions[index]
+            _wrap(x, rules.periodic[term % len(rules.periodic)])
+            first, end = max(index - rules.starts, 0), min(index + rules.starts, count)
+            hopeless = values[index] - rules.patience * gains[index] > values[winner]
+            if hopeless or _has_lower_neighbour(starts, index, first, end, rules.merging):
                 gains[index] = 0.0
                 continue
-            address, memory = load(programs, event, starts.terms[index])
-            value = newton_step(address, memory, starts.positions[index], values[index], work)
+            address, memory = load(programs, event, term)
+            value = newton_step(address, memory, x, values[index], work)
             gains[index], values[index] = values[index] - value, value
-            if value <= values[winner]:
+            running += 1
+            if value <= values[winner] or np.isnan(value):
                 winner = index
                 for i in range(len(factor)):
                     for j in range(i + 1):
-                        factor[i, j] = work.factor[i, j]
-    return winner
+                        factor[i, j] = work.factors[i, j, 0]
+    return int(winner)
+
+
+@helper
+def _wrap(x: Any, periodic: Any) -> None:
+    for row in range(len(x)):
+        x[row] = (
+            x[row] - np.floor(x[row]) if periodic[row] else abs(x[row] - 2 * np.rint(x[row] / 2))
+        )

@@ -1,8 +1,8 @@
 """Adaptive, randomised quasi-Monte Carlo: VEGAS grids over digitally shifted Sobol points.
 
-Each term of an event is estimated in passes of doubling size. A pass has several independent
-shifts, whose spread is its error, and it refines the grid for the next. Passes are averaged with
-weights that are fixed beforehand, since weights from their own errors would bias the result low.
+Each term of an event is estimated in passes of growing size. A pass has several independent shifts,
+whose spread is its error, and it refines the grid for the next. Passes are averaged with weights
+from their sizes alone, since weights from their own errors would bias the result low.
 """
 
 from typing import Any, NamedTuple
@@ -11,18 +11,19 @@ import numpy as np
 
 from etmiss._jit import helper, kernel
 from etmiss._simd.program import run
+from etmiss.mem._kernels import grid
 from etmiss.mem._kernels.terms import Programs, load
 
-SHIFTS = 8
 BATCH = 128
-_BINS = 32
-# The share of the points that stays uniform, so that no region is starved.
-_DEFENCE = 0.1
+_SHIFTS = 8
 # No term falls further behind the largest than this factor, in case it hides a small peak.
 _MAX_LAG = 16
 _POINTS_TO_GIVE_UP = 1 << 15
 # Negative values up to this share of a sum are taken for rounding.
 _ROUNDING = 1e-6
+# The variance of a pass falls about as this power of its size.
+_CONVERGENCE = 1.5
+_CAUTION = 0.7
 
 
 class Sobol(NamedTuple):
@@ -30,6 +31,16 @@ class Sobol(NamedTuple):
 
     low: Any
     high: Any
+
+
+class _Estimates(NamedTuple):
+    """For each term: the average of its passes, and the size and variance of the last one."""
+
+    mean: Any
+    variance: Any
+    weight: Any
+    size: Any
+    last_variance: Any
 
 
 @kernel
@@ -46,143 +57,105 @@ def integrate(
 ) -> None:
     """Fill ``results`` with (integral, error, evaluations, term) for each event.
 
-    The integral is NaN where the integrand was NaN or negative. ``faults`` then has the point of that term.
+    It is NaN if the integrand was NaN or negative, at the point ``faults`` of ``term``.
     """
     channels, dimensions = len(programs.addresses), len(sobol.low)
-    terms = events.shape[1] * channels
-    edges, slopes = np.empty((2, terms, dimensions, _BINS + 1))
-    largest_size = BATCH * sobol.high.shape[1]
+    count = events.shape[1] * channels
+    grids = np.empty((count, dimensions, 2, grid.BINS + 1))
     for event in range(len(events)):
         np.random.seed(seeds[event])  # noqa: NPY002
-        for node in range(_BINS + 1):
-            edges[:, :, node], slopes[:, :, node] = node / _BINS, 1.0
-        sizes = np.zeros(terms, np.int64)
-        weights, means, variances = np.zeros(terms), np.zeros(terms), np.zeros(terms)
+        table = np.zeros((5, count))
+        terms = _Estimates(table[0], table[1], table[2], table[3], table[4])
         evaluations = 0
         while True:
-            term = _next_term(usable[event], channels, sizes, means, variances, rtol, first_size)
-            if term < 0 or sizes[term] == largest_size:
+            term, size = _next_pass(terms, usable[event], channels, rtol, first_size)
+            if term < 0 or size > BATCH * sobol.high.shape[1]:
                 break
-            size = sizes[term] = 2 * sizes[term] if sizes[term] else first_size
+            if size == first_size:
+                for row in range(dimensions):
+                    grid.reset(grids[term, row])
             address, memory = load(programs, events[event], term)
-            grid = edges[term], slopes[term]
-            mean, variance = _pass(address, memory, sobol, grid, size, faults[event])
-            evaluations += SHIFTS * size
-            weight = float(size) ** 2 if size > first_size else 1e-9
-            weights[term] += weight
-            share = weight / weights[term]
-            means[term] += share * (mean - means[term])
-            variances[term] = (1 - share) ** 2 * variances[term] + share**2 * variance
+            mean, variance = _pass(address, memory, sobol, grids[term], size, faults[event])
+            evaluations += _SHIFTS * size
+            _include(terms, term, size, mean, variance)
             if np.isnan(mean):
                 break
-        results[event, 0], results[event, 1] = means.sum(), np.sqrt(variances.sum())
+        results[event, 0], results[event, 1] = terms.mean.sum(), np.sqrt(terms.variance.sum())
         results[event, 2], results[event, 3] = evaluations, term
 
 
 @helper
-def _next_term(
-    usable: Any, channels: int, sizes: Any, means: Any, variances: Any, rtol: float, first_size: int
-) -> int:
-    """The term whose next pass gains most for its cost, or −1 when the integral is done."""
-    total, largest = means.sum(), sizes.max()
+def _include(terms: _Estimates, term: int, size: int, mean: float, variance: float) -> None:
+    # A pass that happened to miss the large weights must not pass for a precise one.
+    floor = terms.last_variance[term] * (terms.size[term] / size) ** _CONVERGENCE * _CAUTION
+    terms.size[term], terms.last_variance[term] = size, variance
+    terms.weight[term] += size**_CONVERGENCE
+    share = size**_CONVERGENCE / terms.weight[term]
+    terms.mean[term] += share * (mean - terms.mean[term])
+    terms.variance[term] = _merged(terms.variance[term], max(variance, floor), share)
+
+
+@helper
+def _merged(old: float, new: float, share: float) -> float:
+    return (1 - share) ** 2 * old + share**2 * new
+
+
+@helper
+def _next_pass(
+    terms: _Estimates, usable: Any, channels: int, rtol: float, first_size: int
+) -> tuple[int, int]:
+    """The term that gains most for its cost and the size of its pass, or −1 when all is done."""
+    total, largest = terms.mean.sum(), terms.size.max()
     least = max(2 * first_size, largest // _MAX_LAG)
     if total == 0.0 and largest >= least:
-        least = _POINTS_TO_GIVE_UP // SHIFTS
+        least = _POINTS_TO_GIVE_UP // _SHIFTS
     chosen, gain = -1, 0.0
-    for term in range(len(sizes)):
+    for term, size in enumerate(terms.size):
         if usable[term // channels]:
-            if sizes[term] < (max(least, 4 * first_size) if means[term] > rtol * total else least):
-                return term
-            if variances[term] / sizes[term] > gain:
-                chosen, gain = term, variances[term] / sizes[term]
-    return chosen if variances.sum() > (rtol * total) ** 2 else -1
+            if size < (max(least, 4 * first_size) if terms.mean[term] > rtol * total else least):
+                return term, max(2 * int(size), first_size)
+            if terms.variance[term] / size > gain:
+                chosen, gain = term, terms.variance[term] / size
+    excess = terms.variance.sum() - (rtol * total) ** 2
+    if chosen < 0 or excess <= 0.0:
+        return -1, 0
+    size, variance = terms.size[chosen], terms.variance[chosen]
+    share = size**_CONVERGENCE / (size**_CONVERGENCE + terms.weight[chosen])
+    repeating_will_do = variance - _merged(variance, terms.last_variance[chosen], share) > excess
+    return chosen, int(size if repeating_will_do else 2 * size)
 
 
 @helper
 def _pass(
-    address: int, memory: Any, sobol: Sobol, grid: Any, size: int, fault: Any
+    address: int, memory: Any, sobol: Sobol, grids: Any, size: int, fault: Any
 ) -> tuple[float, float]:
-    """The mean of the shifts and its variance. The grid is refined afterwards."""
-    dimensions = len(sobol.low)
-    points, values = np.empty((dimensions, BATCH)), np.empty((1, BATCH))
-    bins, jacobians = np.empty((dimensions, BATCH), np.uint32), np.empty(BATCH)
-    squares, shift = np.zeros((dimensions, _BINS)), np.empty(dimensions, np.uint32)
-    estimates, count = np.zeros(SHIFTS), min(size, BATCH)
-    for replica in range(SHIFTS):
+    """The mean of the shifts and its variance. The grids are refined afterwards."""
+    dimensions, count = len(grids), min(size, BATCH)
+    points, values = np.empty((dimensions, count)), np.empty((1, count))
+    bins, weights = np.empty((dimensions, count), np.uint32), np.empty(count)
+    squares, shift = np.zeros((dimensions, grid.BINS)), np.empty(dimensions, np.uint32)
+    estimates = np.zeros(_SHIFTS)
+    for replica in range(_SHIFTS):
         for row in range(dimensions):
             shift[row] = np.random.randint(0, 1 << 32)  # noqa: NPY002
         for batch in range(size // count):
-            jacobians[:] = 1.0
+            weights[:] = 1.0
             for row in range(dimensions):
                 mask = shift[row] ^ sobol.high[row, batch]
-                _map(
-                    sobol.low[row],
-                    mask,
-                    grid[0][row],
-                    grid[1][row],
-                    count,
-                    points[row],
-                    bins[row],
-                    jacobians,
-                )
+                grid.apply(grids[row], sobol.low[row], mask, points[row], bins[row], weights)
             run(address, memory, points, values, count)
-            total, size_of_terms = 0.0, 0.0
+            total, magnitude = 0.0, 0.0
             for column in range(count):
-                value = values[0, column] * jacobians[column]
-                total += value
-                size_of_terms += abs(value)
+                weight = weights[column] * values[0, column]
+                total, magnitude = total + weight, magnitude + abs(weight)
                 for row in range(dimensions):
-                    squares[row, bins[row, column]] += value * value
-            if not total >= (1 - _ROUNDING) * size_of_terms:
-                column = np.argmin(values[0, :count])
+                    squares[row, bins[row, column]] += weight * weight
+            if not total >= (1 - _ROUNDING) * magnitude:
+                column = np.argmin(values[0])
                 for row in range(dimensions):
                     fault[row] = points[row, column]
                 return np.nan, np.nan
             estimates[replica] += total / size
     for row in range(dimensions):
-        _refine(grid[0][row], grid[1][row], squares[row])
-    return estimates.mean(), estimates.var() / (SHIFTS - 1)
-
-
-@helper
-def _map(
-    digits: Any, mask: int, edges: Any, slopes: Any, count: int, x: Any, bins: Any, jacobians: Any
-) -> None:
-    """The grid is a quadratic spline: steps in its slope would spoil Sobol's fast convergence."""
-    for column in range(count):
-        position = (np.uint32(digits[column] ^ mask) + 0.5) * (_BINS / 2**32)
-        node = np.uint32(position)
-        along = position - node
-        slope = slopes[node] + along * (slopes[node + np.uint32(1)] - slopes[node])
-        x[column] = edges[node] + along * (slopes[node] + slope) * (0.5 / _BINS)
-        jacobians[column] *= slope
-        bins[column] = node
-
-
-@helper
-def _refine(edges: Any, slopes: Any, squares: Any) -> None:
-    """Give each bin an equal share of the integrand's root mean square."""
-    shares = np.empty(_BINS)
-    for i in range(_BINS):
-        near = squares[max(i - 1, 0)] + squares[min(i + 1, _BINS - 1)]
-        shares[i] = np.sqrt(squares[i] + near / 2)
-    total = shares.sum()
-    if not total > 0.0:
-        return
-    for i in range(_BINS):
-        uniform = 0.5 * (edges[i + 1] - edges[i] + 1 / _BINS)
-        shares[i] = (1 - _DEFENCE) * shares[i] / total + _DEFENCE * uniform
-    widths = np.empty(_BINS)
-    old, passed, previous = 0, 0.0, 0.0
-    for i in range(_BINS):
-        target = (i + 1) / _BINS
-        while old < _BINS - 1 and passed + shares[old] < target:
-            passed += shares[old]
-            old += 1
-        edge = edges[old] + (target - passed) / shares[old] * (edges[old + 1] - edges[old])
-        widths[i], previous = edge - previous, edge
-    for node in range(_BINS + 1):
-        slopes[node] = widths[max(node - 1, 0)] + widths[min(node, _BINS - 1)]
-    slopes *= _BINS / (slopes.sum() - (slopes[0] + slopes[-1]) / 2)
-    for node in range(_BINS):
-        edges[node + 1] = edges[node] + (slopes[node] + slopes[node + 1]) * (0.5 / _BINS)
+        grid.refine(grids[row], squares[row])
+    return estimates.mean(), estimates.var() / (_SHIFTS - 1)

@@ -138,7 +138,7 @@ def _c_function(function: Callable[..., Any], particles: int, groups: int, *name
                 numba.carray(momenta, (particles, 4)), numba.carray(parameters, 1, layout)[0]
             )
             numba.carray(results, groups)[:] = values
-        except Exception:
+        except Exception:  # noqa: BLE001
             return
 
     doubles = numba.types.CPointer(numba.float64)
