@@ -73,7 +73,7 @@ def read_background(
     whole_number(len(systematics), "len(systematics)", 0, MAX_SYSTEMATICS)
     width = _prior_width(normalisation)
     sample = columns.sample(reference, weights, "the reference")
-    largest_count(n_min, max_fraction, np.count_nonzero(sample.weights))
+    largest_count(n_min, max_fraction, int(np.count_nonzero(sample.weights)))
     scale = Scaling("standard", sample.points, columns.names, "the reference")
     if processes is not None:
         processes = np.asarray(list(processes), dtype=str)
@@ -114,7 +114,7 @@ def read_background(
 
 def _rows_in_use(sample: Sample) -> Integers:
     order = sample.canonical_order()
-    return order[sample.weights[order] != 0]
+    return np.compress(sample.weights[order] != 0, order)
 
 
 def _prior_width(normalisation: str | float) -> float:

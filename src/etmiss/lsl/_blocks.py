@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from etmiss._jit import helper
 from etmiss.lsl._inputs import Floats, Integers
-from etmiss.lsl._vector import BLOCK, append, inside
+from etmiss.lsl._vector import BLOCK, append, inside, lowest_bit
 
 # How many centres are searched at once.
 GROUP = 8
@@ -119,7 +118,7 @@ def collect(
     for block in range(len(points)):
         waiting = touched_by[block]
         while waiting:
-            c = trailing_zeros(waiting)
+            c = lowest_bit(waiting)
             waiting &= waiting - 1
             bits = inside(points, block, centres, c, reaches[c], distances)
             end = c * found.shape[1] + counts[c]

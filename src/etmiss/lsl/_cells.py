@@ -1,6 +1,6 @@
-"""A partition of feature space into boxes, made from the events' positions alone.
+"""Partitions of feature space into boxes. Those made here use the events' positions alone.
 
-It never sees which events are data, so every relabelling of them has the same partition.
+They never see which events are data, so every relabelling of them has the same partition.
 """
 
 import heapq

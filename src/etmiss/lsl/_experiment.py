@@ -5,17 +5,18 @@ import math
 import zlib
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from etmiss._parallel import ordered_map, thread_map
 from etmiss.errors import InputError
 from etmiss.lsl._background import Background, Simulation
-from etmiss.lsl._cells import fine_cells
 from etmiss.lsl._inputs import Floats, Integers, Sample
-from etmiss.lsl._local_weights import LocalWeights, local_weights, weight_boxes
-from etmiss.lsl._nuisances import LinearFit, fit_nuisances
+from etmiss.lsl._local_weights import LocalWeights
+from etmiss.lsl._nuisances import fit_nuisances
+from etmiss.lsl._pool import Pool
+from etmiss.lsl._refit import LinearFit
 from etmiss.lsl._relabel import BATCH, Counts, fix_total, relabel
 from etmiss.lsl._scaling import SearchSpace
 from etmiss.lsl._spheres import make_spheres
@@ -23,7 +24,6 @@ from etmiss.lsl._statistic import Table, average_ratio
 from etmiss.lsl._variations import morphed
 
 MAX_TOYS = 10_000_000
-_MOST_CELLS = 16_384
 # A sphere that holds nearly all that a nuisance parameter can change tells nothing.
 _LEAST_VARIANCE_LEFT = 0.2
 
@@ -81,57 +81,30 @@ class Experiment:
 
     def __init__(self, data: Floats, background: Background) -> None:
         simulations = [background.reference, *filter(None, [background.null])]
-        pool = np.vstack([data, *(simulation.sample.points for simulation in simulations)])
-        self.space = SearchSpace(background.scaling, pool, background.features)
+        nominal = np.vstack([data, *(simulation.sample.points for simulation in simulations)])
+        self.space = SearchSpace(background.scaling, nominal, background.features)
         self.fit = fit_nuisances(data, background)
         total = len(data) if background.normalisation == np.inf else None
         fitted = [self._fitted(simulation, total) for simulation in simulations]
         self.reference = replace(background.reference, sample=fitted[0], morphs=())
-        fitted = [sample[sample.weights != 0] for sample in fitted]
 
-        # The rows of each sample in the pool, and the box of each event in each partition.
-        pool = np.vstack([data, *(sample.points for sample in fitted)])
-        data_rows, *rows = np.split(
-            np.arange(len(pool)), np.cumsum([len(data), *map(len, fitted[:-1])])
-        )
-        points = self.space(pool)
-        bins, *boxes = (each.locate(pool) for each in (self.fit.bins, *map(weight_boxes, fitted)))
-        fine = fine_cells(points, min(len(points), _MOST_CELLS), self.space.resolution / 2)
-        cell, example = _intersection([fine.locate(points), bins, *boxes])
-
-        def by_cell(rows: Any, weights: Floats | None = None) -> Any:
-            return np.bincount(cell[rows], weights, len(example))
-
-        pooled = np.bincount(cell)
-        positions = np.column_stack([np.bincount(cell, x) / pooled for x in points.T])
-        n, b = by_cell(data_rows), by_cell(rows[0], fitted[0].weights)
-        weights = [
-            local_weights(sample.weights, box[own], box[example])
-            for sample, box, own in zip(fitted, boxes, rows, strict=True)
-        ]
-        of_reference, local = weights[0], weights[-1]
-        sizes = n + by_cell(rows[-1])
-        expected = sizes * local.mean / (1 + local.mean)
-        if background.null is not None:
-            expected = (expected + by_cell(rows[0]) * of_reference.mean) / 2
-        variance = expected * (1 + of_reference.mean_square / of_reference.mean)
-
-        n_max = math.floor(background.max_fraction * len(points))
+        pool = Pool(data, fitted, self.space, self.fit.bins)
+        n_max = math.floor(background.max_fraction * pool.events.sum())
         self.spheres = make_spheres(
-            positions, pooled, self.space.resolution, background.n_min, n_max
+            pool.positions, pool.events, self.space.resolution, background.n_min, n_max
         )
-        refit = LinearFit(self.fit, bins[example], expected, variance)
+        refit = LinearFit(self.fit, pool, self._derivatives(background.reference, pool))
         self.toys = ToyModel(
-            sizes,
-            local,
+            pool.relabelled,
+            pool.local_weights,
             total,
-            None if background.null is None else b,
+            None if background.null is None else pool.reference,
             refit,
-            self._table(refit, expected, variance),
+            self._table(refit, pool.expected, pool.variance),
             background.deficits,
         )
-        counts = np.zeros((len(sizes), 2, BATCH), np.float32)
-        counts[:] = np.column_stack([n, b])[:, :, None]
+        counts = np.empty((len(pool.events), 2, BATCH), np.float32)
+        counts[:] = np.column_stack([pool.data, pool.reference])[:, :, None]
         statistics, self.terms = self.toys.judge(counts, refit.observed_centres[:, None])
         self.statistic = float(statistics[0])
         self.excess = self.spheres.members @ (counts[:, 0, 0] - counts[:, 1, 0]) > 0
@@ -143,9 +116,23 @@ class Experiment:
         factor = np.exp(self.fit.values[0]) if total is None else total / sample.weights.sum()
         return Sample(sample.points, sample.weights * factor)
 
+    def _derivatives(self, reference: Simulation, pool: Pool) -> Floats:
+        """(cells, parameters): d yield / d parameter."""
+        pulls, factor = self.fit.values[1:], np.exp(self.fit.values[0])
+        columns = [pool.reference]
+        for step, axis in zip(self.fit.steps[1:], np.eye(len(pulls)), strict=True):
+            up, down = (
+                pool.weight_of(morphed(reference.sample, reference.morphs, pulls + x * axis))
+                for x in (step, -step)
+            )
+            columns.append(factor * (up - down) / (2 * step))
+        return np.column_stack(columns)
+
     def _table(self, refit: LinearFit, expected: Floats, variance: Floats) -> Table:
         members = self.spheres.members
-        of_data, of_excess = (members.power(2) @ np.column_stack([expected, variance])).T
+        # `members.power` would sort the indices first.
+        squares = csr_array((members.data**2, members.indices, members.indptr), members.shape)
+        of_data, of_excess = (squares @ np.column_stack([expected, variance])).T
         left = 1 - refit.absorbed_variance(members) / of_excess
         return Table(
             members.indptr.astype(np.int32, copy=False),
@@ -156,14 +143,3 @@ class Experiment:
             weight=of_excess / of_data - 1,
             variance_left=np.maximum(left, _LEAST_VARIANCE_LEFT),
         )
-
-
-def _intersection(partitions: list[Integers]) -> tuple[Integers, Integers]:
-    """Number the cells that several partitions make together, and give one event of each."""
-    cell = partitions[0]
-    for part in partitions[1:]:
-        if part.any():
-            cell = np.unique(cell * (part.max() + 1) + part, return_inverse=True)[1]
-    example = np.empty(cell.max() + 1, np.int64)
-    example[cell] = np.arange(len(cell))
-    return cell, example

@@ -169,7 +169,7 @@ def _floats(values: Any, label: str) -> Floats:
     try:
         if isinstance(values, ak.Array):
             values = ak.to_numpy(values)
-        if np.ma.isMaskedArray(values):
+        if isinstance(values, np.ma.MaskedArray):
             values = values.astype(np.float64).filled(np.nan)
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:

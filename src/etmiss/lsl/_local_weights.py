@@ -4,7 +4,7 @@ Space is cut only where the weights differ significantly. Small fixed neighbourh
 rare heavy weight in most places, and take its absence there for an excess of data.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,6 @@ def local_weights(weights: Floats, box_of_event: Integers, box_of_cell: Integers
     # Where the signs cancel, the mean is known only to be as small as its error.
     mean = np.maximum(mean, np.sqrt(mean_square / count))
     stop = np.cumsum(count)
-    by_box = (stop - count, stop, mean, mean_square)
+    by_box: list[Any] = [stop - count, stop, mean, mean_square]
     ordered = weights[np.argsort(box_of_event, kind="stable")]
     return LocalWeights(ordered, *(values[box_of_cell] for values in by_box))

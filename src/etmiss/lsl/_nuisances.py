@@ -1,21 +1,13 @@
-"""The fit of the normalisation and the systematics, in bins that are cut where these act.
+"""The fit of the normalisation and the systematics, in bins that are cut where these act."""
 
-The observation gets a full fit, to which the reference is then moved. From there, the observation
-and every toy get the same linear fit, each toy with its own draw of the priors' centres.
-"""
-
-import zlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from etmiss.lsl._background import Background
 from etmiss.lsl._boxes import WHOLE_SPACE, refined
 from etmiss.lsl._cells import Cells
-from etmiss.lsl._inputs import Floats, Integers, Sample
-from etmiss.lsl._relabel import BATCH, Counts
+from etmiss.lsl._inputs import Floats, Sample
 from etmiss.lsl._statistic import log_ratio
 from etmiss.lsl._variations import morphed
 
@@ -35,6 +27,7 @@ class Fit:
     names: tuple[str, ...]
     values: Floats
     widths: Floats  # of the priors
+    steps: Floats  # over which derivatives are taken
     bins: Cells
     slopes: Floats  # (bins, parameters): d log(yield) / d parameter
 
@@ -52,7 +45,7 @@ def fit_nuisances(data: Floats, background: Background) -> Fit:
     moves = np.array([False, *(any(side.shift is not None for side in morph) for morph in morphs)])
     unsettled = np.arange(1, len(values))
     for _ in range(_MOST_ROUNDS):
-        for k in unsettled:
+        for k in unsettled.tolist():
             model.refine(values, k, steps[k])
         for k in unsettled[moves[unsettled]]:
             tried = [_moved(values, k, steps[k] * x) for x in (0, -0.5, 0.5, -1, 1, -1.5, 1.5)]
@@ -63,11 +56,12 @@ def fit_nuisances(data: Floats, background: Background) -> Fit:
         if not unsettled.size:
             break
         steps[unsettled] = shorter[unsettled]
-    return Fit(("normalisation", *background.systematics), values, model.widths, model.bins, slopes)
+    names = ("normalisation", *background.systematics)
+    return Fit(names, values, model.widths, steps, model.bins, slopes)
 
 
 def _moved(values: Floats, k: int, step: float) -> Floats:
-    return values + step * (np.arange(len(values)) == k)
+    return np.where(np.arange(len(values)) == k, values + step, values)
 
 
 class _BinnedModel:
@@ -142,45 +136,3 @@ class _BinnedModel:
         floor = self._simulation.sample.weights.mean() / 2
         b, v = np.maximum(b, floor), np.maximum(v, floor**2)
         return np.exp(values[0]) * b, np.exp(values[0]) * v / b
-
-
-class LinearFit:
-    """The same fit, linear in the counts of the cells, for a batch of toys at once."""
-
-    def __init__(self, fit: Fit, bin_of: Integers, expected: Floats, variance: Floats) -> None:
-        floating = fit.widths > 0
-        self._names = [name for name, free in zip(fit.names, floating, strict=True) if free]
-        self._precision = 1 / fit.widths[floating]
-        self.observed_centres = -fit.values[floating] * self._precision
-        self._bin_of = bin_of
-        cells, bins = len(bin_of), len(fit.bins)
-        self._binning = csr_array(
-            (np.ones(cells, np.float32), (self._bin_of, np.arange(cells))), shape=(bins, cells)
-        )
-        self._slopes = fit.slopes[:, floating]
-        derivatives = self._slopes * (self._binning @ expected)[:, None]
-        self._weighted = derivatives.T / np.maximum(self._binning @ variance, 1e-300)
-        self._covariance = np.linalg.inv(self._weighted @ derivatives + np.diag(self._precision**2))
-        self._cell_derivatives = self._slopes[self._bin_of] * expected[:, None]
-
-    def absorbed_variance(self, members: csr_array) -> Floats:
-        """How much of the variance of each sphere's excess the fit takes away."""
-        derivatives = members @ self._cell_derivatives
-        return np.asarray(np.sum(derivatives @ self._covariance * derivatives, axis=1))
-
-    def draw_centres(self, seed: Sequence[int]) -> Floats:
-        """The priors' centres in a batch, in sigmas. Channels that share a name share the draw."""
-        keys = [zlib.crc32(name.encode()) for name in self._names]
-        draws = [np.random.default_rng([*seed, key]).normal(size=BATCH) for key in keys]
-        return np.reshape(draws, (len(keys), BATCH))
-
-    def apply(self, counts: Counts, centres: Floats) -> None:
-        """Fit each toy, and scale its simulated weights in place."""
-        if self._names:
-            binned = (self._binning @ counts.reshape(len(counts), -1)).astype(np.float64)
-            excess = binned[:, :BATCH] - binned[:, BATCH:]
-            steps = self._covariance @ (
-                self._weighted @ excess + self._precision[:, None] * centres
-            )
-            factors = np.maximum(1 + self._slopes @ steps, 0.05).astype(np.float32)
-            counts[:, 1] *= factors[self._bin_of]

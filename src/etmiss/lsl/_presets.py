@@ -87,7 +87,8 @@ def preset_variables(events: ak.Array) -> ak.Array:
     jets, met = events.jets, events.met
     flavours = [events[name] for name in ("muons", "electrons") if name in events.fields]
     flavours = [each[(each.pt > _LEPTON_PT) & (abs(each.eta) < _LEPTON_ETA)] for each in flavours]
-    n_leptons, lepton_pt, mt = np.zeros(len(events), np.int64), np.zeros(len(events)), 0.0
+    n_leptons = np.zeros(len(events), np.int64)
+    lepton_pt = mt = np.zeros(len(events))
     for leptons in flavours:
         hardest = ak.firsts(leptons[ak.argmax(leptons.pt, axis=1, keepdims=True)])
         pt = _filled(hardest.pt)
@@ -100,7 +101,7 @@ def preset_variables(events: ak.Array) -> ak.Array:
             "jet1_pt": _filled(jet_pt[:, 0]),
             "jet2_pt": _filled(jet_pt[:, 1]),
             "sum_et": _filled(events.sum_et),
-            "mt": mt + np.zeros(len(events)),
+            "mt": mt,
             "n_jets": ak.num(jets),
             "n_leptons": n_leptons,
             "circularity": kinematics.circularity(jets, *flavours),

@@ -24,6 +24,7 @@ class Region:
         The number of data events in it, and their rows.
     expected, expected_error, by_process
         The reference's weight in it, its statistical error, and its parts if there are `processes`.
+        Without any reference event, the error is the weight of one.
     local_significance
         Of these counts alone, and negative for a deficit. The region was chosen for them, so
         this is no evidence: only the search's p-value is.
@@ -117,7 +118,7 @@ class Events:
         rows = rows[np.argsort(distances[rows])]
         is_data = rows < n_data
         weights = np.where(is_data, 0.0, reference.weights[np.maximum(rows - n_data, 0)])
-        n, b, variance = np.cumsum(is_data), np.cumsum(weights), np.cumsum(weights**2)
+        n, b, variance = np.cumsum([is_data, weights, weights**2], axis=1)
         typical = variance[-1] / b[-1] if b[-1] > 0 else np.abs(reference.weights).mean()
         z = np.sign(n - b) * np.sqrt(2 * log_ratio(n, b, typical))
         whole = np.diff(distances[rows], append=np.inf) > 0
@@ -136,7 +137,7 @@ class Events:
             self._named(points.max(axis=0)),
             len(members),
             float(b[last]),
-            float(np.sqrt(variance[last])),
+            float(np.sqrt(variance[last]) or typical),
             by_process,
             float(z[last]),
             members,

@@ -59,7 +59,7 @@ def _check_pairs(own: _Tally, other: _Tally) -> None:
     total = own.counts + other.counts
     twice = total == 2
     within, across = twice & (own.counts == 2), twice & (own.counts == 1)
-    pairs, copies = np.count_nonzero(twice), np.count_nonzero(within)
+    pairs, copies = int(twice.sum()), int(within.sum())
 
     def chance_of_own(where: np.ndarray) -> float:
         return 1 / (1 + own.typical_share(where) / other.typical_share(where))
@@ -72,7 +72,7 @@ def _check_pairs(own: _Tally, other: _Tally) -> None:
         pairs, copies = pairs + extra, copies + extra
     if _too_many(copies, pairs, p**2):
         raise InputError(f"{own.name} has {copies:,} duplicated events, {_REMEDY}")
-    p, shared = chance_of_own(across), np.count_nonzero(across)
+    p, shared = chance_of_own(across), int(across.sum())
     if _too_many(shared, pairs, 2 * p * (1 - p)):
         raise InputError(f"{own.name} and {other.name} overlap in {shared:,} events, {_REMEDY}")
 

@@ -17,7 +17,7 @@ from etmiss.lsl._regions import Events, Projection, Region
 from etmiss.lsl._repeats import check_repeats
 from etmiss.lsl._variations import Variation
 
-_LARGE_PULL = 3.0
+_LARGE_PULL = 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,8 +168,9 @@ def search(
     pulls = dict(zip(background.systematics, experiment.fit.values[1:].tolist(), strict=True))
     for name, pull in pulls.items():
         if abs(pull) > _LARGE_PULL:
-            message = f"systematic {name!r} is fitted at {pull:+.1f}σ: it may be too small"
-            warnings.warn(f"{message}, or be hiding a signal", EtmissWarning, stacklevel=2)
+            message = f"systematic {name!r} is fitted at {pull:+.1f}σ, far past its varied samples"
+            message += ": it may be too small, or be hiding a signal"
+            warnings.warn(message, EtmissWarning, stacklevel=2)
     return SearchResult(
         experiment.statistic,
         experiment.toys.run(toys, int(seed), workers, executor),

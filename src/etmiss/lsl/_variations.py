@@ -11,12 +11,8 @@ from typing import Any
 import numpy as np
 
 from etmiss.errors import InputError
-from etmiss.lsl._cells import equal_cells
 from etmiss.lsl._inputs import Columns, Floats, Integers, Sample, read_weights
-from etmiss.lsl._scaling import PiecewiseLinear
-
-_EVENTS_PER_KNOT = 50
-_EVENTS_PER_RATIO = 200
+from etmiss.lsl._matching import matched
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +119,7 @@ def _change(label: str, events: Any, weights: Any, columns: Columns, reference: 
     varied = Sample(points, read_weights(weights, len(points), label))
     present = reference.weights != 0
     if not paired or np.any(varied.weights[~present]):
-        return _estimated_change(reference, varied[varied.canonical_order()])
+        return Change(*matched(reference, varied))
     factor = varied.weights / np.where(present, reference.weights, 1)
     return Change(None if events is None else points - reference.points, factor)
 
@@ -134,54 +130,3 @@ def _same_events(nominal: Floats, varied: Floats) -> bool:
         return False
     first, second = ((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300) for x in (nominal, varied))
     return bool(np.all(np.mean(first * second, axis=0) > 0.9))
-
-
-def _estimated_change(reference: Sample, varied: Sample) -> Change:
-    """Match the quantiles of each feature, then the yields in coarse cells of all features."""
-    nominal = reference[reference.canonical_order()]
-    shift = np.column_stack(
-        [
-            _quantile_shift(x, Sample(old, nominal.weights), Sample(new, varied.weights))
-            for x, old, new in zip(
-                reference.points.T, nominal.points.T, varied.points.T, strict=True
-            )
-        ]
-    )
-    unit = nominal.points.std(axis=0)
-    moved = Sample((reference.points + shift) / unit, reference.weights)
-    ordered = moved[moved.canonical_order()]
-    cells = equal_cells(np.vstack([ordered.points, varied.points / unit]), 256, _EVENTS_PER_RATIO)
-    old = cells.total(ordered.points, ordered.weights)
-    new = cells.total(varied.points / unit, varied.weights)
-    ratio = np.full(len(cells), new.sum() / old.sum())
-    np.divide(new, old, out=ratio, where=(old > 0) & (new > 0))
-    return Change(shift, ratio[cells.locate(moved.points)])
-
-
-def _quantile_shift(values: Floats, nominal: Sample, varied: Sample) -> Floats:
-    """The shift that turns one feature's distribution into the varied one, thresholds staying."""
-    distinct, counts = np.unique(nominal.points, return_counts=True)
-    shared = np.isin(distinct, varied.points)
-    # Counts, and markers such as 0 for an absent jet, stay where they are.
-    atoms = distinct[
-        shared & ((counts > 0.01 * len(nominal)) | (counts[shared].sum() > len(nominal) / 2))
-    ]
-    nominal, varied = (s[~np.isin(s.points, atoms)] for s in (nominal, varied))
-    steps = min(len(nominal), len(varied)) // _EVENTS_PER_KNOT
-    if steps < 1 or min(nominal.weights.sum(), varied.weights.sum()) <= 0:
-        return np.zeros(len(values))
-    (old, old_levels), (new, new_levels) = _cumulative(nominal), _cumulative(varied)
-    knots = np.linspace(0, len(old) - 1, steps + 1).round().astype(int)
-    knots = knots[np.unique(old[knots], return_index=True)[1]]
-    if len(knots) < 2:
-        return np.zeros(len(values))
-    targets = np.interp(old_levels[knots], new_levels, new)
-    return np.where(
-        np.isin(values, atoms), 0, PiecewiseLinear(old[knots], targets)(values) - values
-    )
-
-
-def _cumulative(sample: Sample) -> tuple[Floats, Floats]:
-    order = np.argsort(sample.points, kind="stable")
-    levels = np.maximum.accumulate(np.cumsum(sample.weights[order]) - sample.weights[order] / 2)
-    return sample.points[order], (levels - levels[0]) / (levels[-1] - levels[0])

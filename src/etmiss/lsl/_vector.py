@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 BLOCK = 64
@@ -117,3 +118,4 @@ def _repeated(builder: Any, value: Any) -> Any:
 weighted_sum: Any = intrinsic(_weighted_sum)
 inside: Any = intrinsic(_inside)
 append: Any = intrinsic(_append)
+lowest_bit: Any = trailing_zeros
