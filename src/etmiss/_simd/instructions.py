@@ -1,5 +1,6 @@
 """The vector instructions for a tape."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from numba.core import cgutils
 from etmiss._simd.lanes import Operation
 
 LANES = 8
+WIDE = 2 * LANES
 
 _DOUBLE, _INTEGER = ir.DoubleType(), ir.IntType(64)
 _DOUBLES, _INTEGERS = ir.VectorType(_DOUBLE, LANES), ir.VectorType(_INTEGER, LANES)
@@ -20,11 +22,15 @@ _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 
 
 def write_loop(
-    builder: Any, operations: Sequence[Operation], outputs: Sequence[int], arguments: Sequence[Any]
+    builder: Any,
+    operations: Sequence[Operation],
+    outputs: Sequence[int],
+    width: int,
+    arguments: Sequence[Any],
 ) -> None:
-    """Evaluate the operations for ``count`` points. Coordinates and results are rows."""
+    """Evaluate ``count`` points, ``width`` at a time. Coordinates and results are rows."""
     memory, points, results, stride, count = arguments
-    writer = _Writer(builder, memory)
+    writer = _Writer(builder, memory, {})
     varying: set[int] = set()
     for position, operation in enumerate(operations):
         if operation.name in ("input", "call") or varying.intersection(operation.operands):
@@ -32,27 +38,29 @@ def write_loop(
         else:
             writer.write(position, operation)
 
-    with cgutils.for_range_slice(builder, _INTEGER(0), count, _INTEGER(LANES)) as (first, _):
+    writers = {lane: _Writer(builder, memory, writer.values) for lane in range(0, width, LANES)}
+    with cgutils.for_range_slice(builder, _INTEGER(0), count, _INTEGER(width)) as (first, _):
 
-        def batch(rows: Any, row: int) -> Any:
+        def batch(rows: Any, row: int, lane: int) -> Any:
             offset = builder.add(first, builder.mul(stride, _INTEGER(row)))
-            return builder.bitcast(builder.gep(rows, [offset]), _DOUBLES.as_pointer())
+            start = builder.gep(rows, [builder.add(offset, _INTEGER(lane))])
+            return builder.bitcast(start, _DOUBLES.as_pointer())
 
-        for position in sorted(varying):
+        for position, (lane, writer) in itertools.product(sorted(varying), writers.items()):
             operation = operations[position]
             if operation.name == "input":
-                row = batch(points, int(operation.immediate))
+                row = batch(points, int(operation.immediate), lane)
                 writer.values[position] = builder.load(row, align=8)
             else:
                 writer.write(position, operation)
-        for row, position in enumerate(outputs):
-            builder.store(writer.values[position], batch(results, row), align=8)
+        for lane, writer in writers.items():
+            for index, position in enumerate(outputs):
+                builder.store(writer.values[position], batch(results, index, lane), align=8)
 
 
 class _Writer:
-    def __init__(self, builder: Any, memory: Any) -> None:
-        self.builder, self.memory = builder, memory
-        self.values: dict[int, Any] = {}
+    def __init__(self, builder: Any, memory: Any, values: dict[int, Any]) -> None:
+        self.builder, self.memory, self.values = builder, memory, dict(values)
 
     def write(self, position: int, operation: Operation) -> None:
         operands = [self.values[operand] for operand in operation.operands]

@@ -13,14 +13,14 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from etmiss._jit import callback, kernel
-from etmiss._simd.instructions import LANES, write_loop
+from etmiss._simd.instructions import LANES, WIDE, write_loop
 from etmiss._simd.lanes import Operation, Real, Tape
 
 __all__ = ["LANES", "Program", "compile_tape", "run"]
 
 _POINTER = types.CPointer(types.float64)
 _ARGUMENTS = _POINTER, _POINTER, _POINTER, types.int64, types.int64
-_LISTINGS: dict[str, tuple[list[Operation], list[int]]] = {}
+_LISTINGS: dict[str, tuple[list[Operation], list[int], int]] = {}
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,13 @@ class Program:
         return results
 
 
-def compile_tape(tape: Tape, outputs: Sequence[Real]) -> Program:
-    """Compile what the outputs need, or load it from disk if the same was compiled before."""
-    listing = _needed(tape, [tape.position(output) for output in outputs])
+def compile_tape(tape: Tape, outputs: Sequence[Real], *, wide: bool = False) -> Program:
+    """Compile what the outputs need, or load it from disk if the same was compiled before.
+
+    A ``wide`` program interleaves two batches, which is faster but needs twice as many points.
+    """
+    positions = [tape.position(output) for output in outputs]
+    listing = *_needed(tape, positions), WIDE if wide else LANES
     name = hashlib.sha256(repr(listing).encode()).hexdigest()[:24]
     _LISTINGS[name] = listing
     return Program(_compiled(name).address, np.array(tape.memory), len(outputs))
@@ -79,8 +83,7 @@ def _compiled(name: str) -> Any:
 def _type_listing(_: Any, name: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         unpacked = [builder.extract_value(values[1], index) for index in range(len(_ARGUMENTS))]
-        operations, outputs = _LISTINGS[name.literal_value]
-        write_loop(builder, operations, outputs, unpacked)
+        write_loop(builder, *_LISTINGS[name.literal_value], unpacked)
 
     return types.void(name, arguments), generate
 
@@ -103,13 +106,13 @@ _listing: Any = intrinsic(prefer_literal=True)(_type_listing)
 run: Any = intrinsic(_type_run)
 """In a kernel, ``run(address, memory, points, results, count)`` evaluates the first columns.
 
-The rows of ``points`` and ``results`` are contiguous, and equally long: a multiple of `LANES`.
+The rows of ``points`` and ``results`` are contiguous, and equally long: a multiple of its width.
 """
 
 
 @kernel
 def _run_each(address: int, memory: Any, points: Any, leading: Any, results: Any) -> None:
-    batch, values = np.zeros((points.shape[1], LANES)), np.empty((results.shape[1], LANES))
+    batch, values = np.zeros((points.shape[1], WIDE)), np.empty((results.shape[1], WIDE))
     for index in range(len(points)):
         for slot in range(leading.shape[1]):
             memory[slot] = leading[index, slot]

@@ -18,20 +18,17 @@ from etmiss.mem.process import Process
 
 
 class Engine:
-    """The channels of a process, as points on tapes."""
+    """The channels of a process as points on tapes: to integrate to ``rtol``, or to search."""
 
-    def __init__(self, process: Process, *, search: bool, measured: bool = True) -> None:
-        self.process, self._search = process, search
-        self._root = build_tree(process, windows=search, measured=measured)
-        self.channels = plan(process, self._root, search=search)
-        self.points = [self._point(channel) for channel in self.channels]
+    def __init__(self, process: Process, rtol: float | None, *, measured: bool = True) -> None:
+        self.process = process
+        root = build_tree(process, windows=rtol is None, measured=measured)
+        self.channels = plan(process, root, search=rtol is None)
+        self.points = [_integrand.build_point(process, root, each, rtol) for each in self.channels]
         self.dimensions = max(len(point.coordinates) for point in self.points)
         self.continuous = sum(c.kind is not Kind.DISCRETE for c in self.points[0].coordinates)
         self.compiled: list[Program] = []
         self._momenta = functools.cache(self._compile_momenta)
-
-    def _point(self, channel: Channel) -> Point:
-        return _integrand.build_point(self.process, self._root, channel, search=self._search)
 
     def _compile_momenta(self, channel: int) -> Program:
         return _integrand.momenta(self.points[channel])
@@ -80,11 +77,11 @@ class Engine:
 
 @functools.lru_cache(maxsize=256)
 def for_maximum(process: Process, pdfs: bool) -> Engine:
-    engine = Engine(process, search=True)
+    engine = Engine(process, None)
     return engine.compile(lambda point, _: _integrand.objective(point, pdfs=pdfs))
 
 
 @functools.lru_cache(maxsize=256)
-def for_integral(process: Process, measured: bool) -> Engine:
-    engine = Engine(process, search=False, measured=measured)
+def for_integral(process: Process, rtol: float, *, measured: bool = True) -> Engine:
+    engine = Engine(process, rtol, measured=measured)
     return engine.compile(functools.partial(_integrand.integrand, channels=engine.channels))

@@ -9,8 +9,8 @@ from etmiss.mem.process import Process
 
 def explain(process: Process) -> str:
     lines = [f"{process.name}: assignments of the objects: {len(_events.permutations(process))}"]
-    for title, search in (("Integral", False), ("Maximum", True)):
-        lines += ["", *_describe(title, Engine(process, search=search))]
+    for title, rtol in (("Integral", 0.01), ("Maximum", None)):
+        lines += ["", *_describe(title, Engine(process, rtol))]
     return "\n".join(lines)
 
 

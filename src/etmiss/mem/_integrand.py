@@ -24,11 +24,13 @@ _LOG_X = np.linspace(math.log(1e-7), 0.0, 2048)
 _SHARE_WIDTHS = 4.0
 # In GeV. Below it, rounding decides a momentum's direction.
 _LEAST_ENERGY = 1e-6
+# The square of a smaller weight would underflow, and its error with it.
+_LEAST_WEIGHT = 1e-140
 
 
-def build_point(process: Process, root: Node, channel: Channel, *, search: bool) -> Point:
+def build_point(process: Process, root: Node, channel: Channel, rtol: float | None) -> Point:
     """Run the steps of a channel, and apply transfer functions, windows and cuts."""
-    point = Point(process, root, channel.off_peak, search=search)
+    point = Point(process, root, channel.off_peak, rtol)
     for body in root.bodies:
         if body.measured and not body.transfer:
             _measurement.place_exact(point, body)
@@ -67,7 +69,8 @@ def integrand(point: Point, channel: Channel, channels: Sequence[Channel]) -> Pr
     weight *= _share(point, channel, channels)
     point.require((weight > 0.0) & (weight < math.inf))
     weight *= _squared_amplitude(point, pdfs=True)
-    return compile_tape(point.tape, [np.where(point.live, weight, 0.0)])
+    point.require(~(abs(weight) < _LEAST_WEIGHT))
+    return compile_tape(point.tape, [np.where(point.live, weight, 0.0)], wide=True)
 
 
 def objective(point: Point, *, pdfs: bool) -> Program:

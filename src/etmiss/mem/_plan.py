@@ -163,9 +163,8 @@ class _Planner:
         score = sum(map(self._gain, step.masses)) + _FAVOURED * (self.favoured in step.leading)
         if step.uses_met and self.met_is_soft:
             score += 2 * math.log1p(TYPICAL_MASS / 2 / self.met_width)
-        if isinstance(step, Measure) and (transfer := step.bodies[0].transfer):
-            centre, width = transfer.spread(TYPICAL_MASS)
-            score += math.log(centre / width)
+        if isinstance(step, Measure):
+            score -= math.log(step.bodies[0].resolution)
         if isinstance(step, Solve):
             score -= _SOLVE_PENALTY[step.quadratics]
         if isinstance(step, Pair):

@@ -34,13 +34,15 @@ class Coordinate:
 class Point:
     """The momenta placed so far, and the factors that came with them.
 
+    ``rtol`` is the precision of an integral, or ``None`` for a search.
     The tape's first parameters are one event, as `_events.Events` lays it out.
     """
 
     def __init__(
-        self, process: Process, root: Node, off_peak: Collection[Node], *, search: bool
+        self, process: Process, root: Node, off_peak: Collection[Node], rtol: float | None
     ) -> None:
-        self.process, self.root, self.off_peak, self.search = process, root, off_peak, search
+        self.process, self.root, self.off_peak = process, root, off_peak
+        self.rtol, self.search = rtol, rtol is None
         self.tape = tape = Tape()
         self.measured = {
             name: Four(*(tape.parameter(0) for _ in range(4))) for name in process.visible_names

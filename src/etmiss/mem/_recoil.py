@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.integrate import cumulative_trapezoid
 
 from etmiss._simd import Real, Tape
 from etmiss.errors import InputError
@@ -32,7 +32,7 @@ def sudakov(partons: tuple[int, int], mass: float) -> NDArray[np.float64]:
     q2 = _PT2 + _INTRINSIC_PT**2
     alpha_s = _ALPHA_S_AT_MZ / (1 + _ALPHA_S_AT_MZ * _BETA0 * np.log(q2 / _MZ**2))
     rate = alpha_s * colour * np.log1p(mass**2 / q2) / (math.pi * q2)
-    return _normalised(np.log(rate) + cumulative_trapezoid(rate, _PT2, initial=0))
+    return _normalised(np.log(rate) + scipy.integrate.cumulative_trapezoid(rate, _PT2, initial=0))
 
 
 def from_histogram(histogram: Any) -> NDArray[np.float64]:

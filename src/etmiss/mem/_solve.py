@@ -1,5 +1,6 @@
 """The general step: several bodies at once, from as many masses as they have unknowns."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -72,7 +73,11 @@ class Solve(Step):
         signed = [i for i, (body, axis) in enumerate(unknowns) if body.measured or axis is _AXES[0]]
         roots = conics.solve_quadratic(matrices)
         sizes = [[solution(root.position)[i] for i in signed] for root in roots]
-        position, determinant = conics.polish(matrices, self._choose(point, roots, sizes))
+        chosen = self._choose(point, roots, sizes)
+        position, determinant = conics.polish(matrices, chosen)
+        if len(matrices) == 2 and point.rtol:
+            reach = point.tape.parameter(self._reach(point.rtol))
+            point.jacobian *= conics.tempering(matrices, roots, chosen, reach)
         point.jacobian *= TYPICAL_MASS ** len(free) / abs(volume * determinant)
         for body in self.bodies:
             found = momentum([body], solution(position))
@@ -80,6 +85,12 @@ class Solve(Step):
             if body.measured:
                 point.jacobian *= 2 * found.p**2 if body.mass else found.e
             place(point, body, found)
+
+    def _reach(self, rtol: float) -> float:
+        """How far roots may be tempered: well within what widths and resolutions blur anyway."""
+        widths = [node.width / node.mass for node in self.masses if node.width]
+        widths += [body.resolution for node in self.masses for body in node.bodies]
+        return 1.4 * math.sqrt(min(max(widths), 0.1)) * min(rtol / 0.01, 1.0) ** 0.25 + 1e-9
 
     def _equations(self, point: Point) -> tuple[list["_Equation"], list["_Equation"]]:
         """Linear ones are vector·Σp = value, and quadratic ones (vector + Σp)² = value."""

@@ -47,6 +47,14 @@ class Node:
         return 0 < self.width < NARROW * self.mass
 
     @property
+    def resolution(self) -> float:
+        """The typical relative width of the transfer function."""
+        if self.transfer is None:
+            return 0.0
+        centre, width = self.transfer.spread(TYPICAL_MASS)
+        return float(width / centre)
+
+    @property
     def fixed_mass(self) -> float | None:
         if self.narrow or not self.children:
             return self.mass

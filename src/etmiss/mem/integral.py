@@ -73,9 +73,15 @@ def cross_section(process: Process, *, rtol: float = 1e-3, seed: int = 0) -> Cro
     rows, usable, objects = _events.arrange(process, unread)
     once = (objects == objects[0]).all(axis=1)
     events = _events.Events(np.ascontiguousarray(rows[:, once]), usable[:, once], objects[once])
-    (value,), (error,), _ = _integrate(_engine.for_integral(process, False), events, rtol, seed)
+    engine = _engine.for_integral(process, rtol, measured=False)
+    (value,), (error,), _ = _integrate(engine, events, rtol, seed)
     if not value > 0:
         raise FitError(f"no point of {process.name} passes its cuts, so its cross section is 0")
+    if error > rtol * value:
+        raise FitError(
+            f"the cross section of {process.name} reached only {value:.4g} ± {error:.2g} pb: "
+            "raise rtol"
+        )
     return CrossSection(float(value), float(error))
 
 
@@ -98,11 +104,11 @@ class Integral:
     @classmethod
     def of(cls, process: Process, rtol: float, normalise: bool, seed: int) -> "Integral":
         check_rtol(rtol)
-        divisor = cross_section(process, seed=seed).value if normalise else 1.0
+        divisor = cross_section(process, rtol=rtol / 5, seed=seed).value if normalise else 1.0
         return cls(process, rtol, divisor, seed)
 
     def __call__(self, columns: _events.Columns) -> NDArray[np.void]:
-        engine = _engine.for_integral(self.process, True)
+        engine = _engine.for_integral(self.process, self.rtol)
         events = _events.arrange(self.process, columns)
         value, error, evaluations = _integrate(engine, events, self.rtol, self.seed)
         solved = value > 0

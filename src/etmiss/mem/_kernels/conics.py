@@ -79,6 +79,26 @@ def polish(equations: Sequence[Matrix], position: Vector) -> tuple[Vector, Real]
     return position, 4 * determinant
 
 
+def tempering(
+    equations: Sequence[Matrix], roots: Sequence[Root], chosen: Vector, reach: Real
+) -> Real:
+    """A factor that cancels the Jacobian's 1/d, and its infinite variance, where two roots merge.
+
+    d is their distance when each conic is mapped to a unit circle. The rest of the integrand is
+    smooth and even in d, and over d < reach the factor has the mean and the second moment of 1.
+    So the integral changes only by O(reach⁵).
+    """
+    scales = [_adjugate(conic)[2][2] / _determinant(conic) for conic in equations]
+    nearest = reach**2
+    for root in roots:
+        step = [*shifted(root.position, chosen, -1.0), 0.0]
+        pairs = zip(scales, equations, strict=True)
+        square = sum(abs(scale * dot(step, _apply(conic, step))) for scale, conic in pairs)
+        nearest = np.where(root.real & (square > 0.0) & (square < nearest), square, nearest)
+    square = nearest * (1 / reach**2)
+    return np.sqrt(square) * (5 - 10 * square + 6 * square * square)
+
+
 def _apply(matrix: Matrix, vector: Vector) -> Vector:
     return [dot(row, vector) for row in matrix]
 

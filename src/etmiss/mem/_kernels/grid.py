@@ -12,6 +12,8 @@ from etmiss._jit import helper
 BINS = 32
 # The share of the points that follows no peak, so that no region is starved.
 _DEFENCE = 0.1
+# Each bin counts this much of the largest squared weight, so that one point can't shape a grid.
+_INERTIA = 0.3
 
 
 @helper
@@ -35,13 +37,13 @@ def apply(grid: Any, digits: Any, mask: int, x: Any, bins: Any, jacobians: Any) 
 
 
 @helper
-def refine(grid: Any, squares: Any) -> None:
-    """Go half way to bins with equal sums of squared weights. A full step would chase noise."""
+def refine(grid: Any, squares: Any, largest: float) -> None:
+    """Move the bins towards equal sums of squared weights."""
     edges, slopes = grid[0], grid[1]
     shares, total = np.empty(BINS), 0.0
     for i in range(BINS):
         near = squares[max(i - 1, 0)] + squares[i] + squares[min(i + 1, BINS - 1)]
-        shares[i] = np.sqrt(np.sqrt(near))
+        shares[i] = np.sqrt(near + _INERTIA * largest**2)
         total += shares[i]
     if not total > 0.0:
         return

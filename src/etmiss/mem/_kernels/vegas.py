@@ -19,6 +19,8 @@ _SHIFTS = 8
 # No term falls further behind the largest than this factor, in case it hides a small peak.
 _MAX_LAG = 16
 _POINTS_TO_GIVE_UP = 1 << 15
+# Divided by rtol.
+_MOST_EVALUATIONS = 100_000
 # Negative values up to this share of a sum are taken for rounding.
 _ROUNDING = 1e-6
 # The variance of a pass falls about as this power of its size.
@@ -69,8 +71,9 @@ def integrate(
         evaluations = 0
         while True:
             term, size = _next_pass(terms, usable[event], channels, rtol, first_size)
-            if term < 0 or size > BATCH * sobol.high.shape[1]:
+            if term < 0 or evaluations > _MOST_EVALUATIONS / rtol:
                 break
+            size = min(size, BATCH * sobol.high.shape[1])
             if size == first_size:
                 for row in range(dimensions):
                     grid.reset(grids[term, row])
@@ -134,7 +137,7 @@ def _pass(
     points, values = np.empty((dimensions, count)), np.empty((1, count))
     bins, weights = np.empty((dimensions, count), np.uint32), np.empty(count)
     squares, shift = np.zeros((dimensions, grid.BINS)), np.empty(dimensions, np.uint32)
-    estimates = np.zeros(_SHIFTS)
+    estimates, largest = np.zeros(_SHIFTS), 0.0
     for replica in range(_SHIFTS):
         for row in range(dimensions):
             shift[row] = np.random.randint(0, 1 << 32)  # noqa: NPY002
@@ -148,6 +151,7 @@ def _pass(
             for column in range(count):
                 weight = weights[column] * values[0, column]
                 total, magnitude = total + weight, magnitude + abs(weight)
+                largest = max(largest, weight)
                 for row in range(dimensions):
                     squares[row, bins[row, column]] += weight * weight
             if not total >= (1 - _ROUNDING) * magnitude:
@@ -157,5 +161,5 @@ def _pass(
                 return np.nan, np.nan
             estimates[replica] += total / size
     for row in range(dimensions):
-        grid.refine(grids[row], squares[row])
+        grid.refine(grids[row], squares[row], largest)
     return estimates.mean(), estimates.var() / (_SHIFTS - 1)
