@@ -170,7 +170,7 @@ def _floats(values: Any, label: str) -> Floats:
         if isinstance(values, ak.Array):
             values = ak.to_numpy(values)
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{label} must hold numbers, equally many for each event") from error

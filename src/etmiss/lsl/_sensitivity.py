@@ -214,7 +214,7 @@ class _Injection:
             np.array([statistics]),
             np.column_stack(toys).reshape(1, -1)[:, : self._toys],
             self._seed,
-            luminosity > self.signal_reach * (1 + 1e-9),
+            bool(luminosity > self.signal_reach * (1 + 1e-9)),
         )
 
 

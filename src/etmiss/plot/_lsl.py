@@ -59,7 +59,7 @@ def toy_distribution(
     # A strong signal lies so far out that the toys would shrink to one bin.
     shown = min(result.statistic, 3 * result.toys.max() + 1)
     edges = np.linspace(0, 1.05 * max(result.toys.max(), shown, 0.1), bins + 1)
-    label = f"Data: T = {result.statistic:.3g}{' (off scale)' * (shown < result.statistic)}, "
+    label = f"Data: T = {result.statistic:.3g}{' (off scale)' if shown < result.statistic else ''}, "
     label += f"global p {'≤' if result.is_bound else '='} {result.p_value:.2g}"
     with styled_axes(ax) as axes:
         counts = np.histogram(result.toys, edges)[0]
