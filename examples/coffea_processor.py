@@ -5,7 +5,7 @@ To run a TOML config under coffea instead, use etmiss.coffea.Processor: see docs
 python examples/coffea_processor.py
 """
 
-from pathlib import Path
+from importlib import resources
 
 import awkward as ak
 import numpy as np
@@ -15,17 +15,20 @@ from coffea.nanoevents import NanoAODSchema
 import etmiss
 from etmiss import mem, stats
 
-DATA = Path(__file__).parent.parent / "data"
+DATA = resources.files("etmiss.analysis") / "examples/hww"
 FILES = {
     "Higgs": DATA / "hww_signal.root",
     "WW": DATA / "hww_background.root",
     "data": DATA / "hww_pseudodata.root",
 }
-LUMINOSITY = 30_000  # pb⁻¹
-EDGES = np.linspace(-10, 10, 21)
+LUMINOSITY = 10_000  # pb⁻¹
+EDGES = np.linspace(-5, -1.4, 13)
 
-# The example files have only a few of NanoAOD's collections.
-NanoAODSchema.warn_missing_crossrefs = False
+
+class SlimSchema(NanoAODSchema):
+    """The example files have only a few of NanoAOD's collections."""
+
+    warn_missing_crossrefs = False
 
 
 class HiggsToWW(processor.ProcessorABC):
@@ -51,7 +54,9 @@ class HiggsToWW(processor.ProcessorABC):
 
 
 if __name__ == "__main__":
-    runner = processor.Runner(processor.FuturesExecutor(workers=2), chunksize=15_000)
+    runner = processor.Runner(
+        processor.FuturesExecutor(workers=2), schema=SlimSchema, chunksize=5000
+    )
     fileset = {name: [str(path)] for name, path in FILES.items()}
     histograms = runner(fileset, HiggsToWW(), treename="Events")
     model = stats.model(signal=histograms["Higgs"], backgrounds={"WW": histograms["WW"]})

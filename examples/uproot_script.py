@@ -3,7 +3,7 @@
 python examples/uproot_script.py
 """
 
-from pathlib import Path
+from importlib import resources
 
 import awkward as ak
 import uproot
@@ -11,8 +11,8 @@ import vector
 
 from etmiss import kinematics, lsl, mem, stats
 
-DATA = Path(__file__).parent.parent / "data"
-LUMINOSITY = 30_000  # pb⁻¹
+DATA = resources.files("etmiss.analysis") / "examples/hww"
+LUMINOSITY = 10_000  # pb⁻¹
 MUON_FIELDS = ["pt", "eta", "phi", "mass", "charge", "iso"]
 
 vector.register_awkward()

@@ -2,6 +2,7 @@
 
 import importlib
 import shlex
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -31,6 +32,8 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A pipe on Windows, or an old locale, has no Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning

@@ -60,6 +60,13 @@ def test_a_mistake_gives_one_line_and_no_output(toml, tmp_path, old, new, named)
     assert not (tmp_path / "out").exists()
 
 
+def test_a_terminal_without_greek_letters(toml, tmp_path):
+    toml.write_text(toml.read_text(encoding="utf-8").partition("[limit]")[0], encoding="utf-8")
+    result = CliRunner(charset="cp1252").invoke(main, ["run", str(toml), "--out", str(tmp_path)])
+    assert result.exit_code == 0
+    assert "stop, 2 fb" in result.output
+
+
 def test_a_missing_config_and_an_unusable_folder(toml):
     assert "can't read the config" in etmiss("run", toml.with_name("absent.toml")).output
     assert "is a file" in etmiss("run", toml, "--out", toml).output

@@ -41,6 +41,7 @@ def test_paths_start_from_the_config_and_not_the_working_folder(
         ("luminosity = 2", 'luminosity = "2,5"', "luminosity: '2,5' can't be used"),
         ("luminosity = 2", "luminosity = nan", "luminosity: nan can't be used"),
         ("luminosity = 2", "luminosity = 2,5", r"not valid TOML.*line 1"),
+        ("luminosity = 2", "luminosity =\N{NO-BREAK SPACE}2", r"'luminosity =\\xa02'"),
         ("luminosity = 2", "version = 2", "version: 2 can't be used"),
         ('role = "signal", ', "", "samples.stop: the key 'role' is missing"),
         ('"signal",', '"sgnal",', "samples.stop.role: 'sgnal' can't be used"),
@@ -91,6 +92,6 @@ def test_the_manual_has_every_key_and_its_snippets_are_valid(project_root, confi
     manual = (project_root / "docs/config.md").read_text(encoding="utf-8")
     models = [each for each in vars(tables).values() if hasattr(each, "model_fields")]
     keys = {key for model in models for key in model.model_fields}
-    assert [key for key in keys if not re.search(rf"[`\[.]{key}[`\].]", manual)] == []
+    assert [key for key in keys if not re.search(rf"[`\[.]{key}[`\]. ]", manual)] == []
     for snippet in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL):
         tables.Config.model_validate({"samples": config["samples"]} | tomllib.loads(snippet))

@@ -1,5 +1,6 @@
 """Checks across the tables of a config, made before any event is read."""
 
+from etmiss import lsl
 from etmiss.analysis import _mem
 from etmiss.analysis._values import require_known
 from etmiss.analysis.config import Config, Limit, Lsl, Role
@@ -64,11 +65,6 @@ def _check_limit(config: Config, limit: Limit) -> None:
 
 
 def _check_lsl(config: Config, table: Lsl) -> None:
-    # These load numba, which a config without [lsl] does not need.
-    from etmiss.lsl._background import MAX_SYSTEMATICS
-    from etmiss.lsl._experiment import MAX_TOYS
-    from etmiss.lsl._inputs import MAX_FEATURES
-
     _require_role(config, "background", "[lsl]")
     if table.paper_scan:
         _require_role(config, "null", "lsl.paper_scan")
@@ -79,7 +75,7 @@ def _check_lsl(config: Config, table: Lsl) -> None:
         raise ValueError("limit.blind hides the data from [lsl] too: set lsl.expected = true alone")
     if table.inject or not (table.expected or table.discovery_luminosity):
         _require_role(config, "data", "[lsl] with inject, or without expected = true,")
-    _require_at_most("lsl", "toys", table.toys or 0, MAX_TOYS)
-    _require_at_most("lsl", "systematics", len(config.systematics), MAX_SYSTEMATICS)
+    _require_at_most("lsl", "toys", table.toys or 0, lsl.MAX_TOYS)
+    _require_at_most("lsl", "systematics", len(config.systematics), lsl.MAX_SYSTEMATICS)
     for channel in table.searches.values():
-        _require_at_most("lsl", "features", len(channel.features), MAX_FEATURES)
+        _require_at_most("lsl", "features", len(channel.features), lsl.MAX_FEATURES)

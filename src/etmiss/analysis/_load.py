@@ -1,6 +1,7 @@
 """Reading a config, and saying in one line what is wrong with it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -69,8 +70,12 @@ def _parse(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text: a config is TOML, saved as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        hint = "; write paths with / or in 'single quotes'" if "\\" in text else ""
-        raise ConfigError(f"{path} is not valid TOML: {error}{hint}") from None
+        found = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1] if found else ""
+        # The line's repr shows a no-break space that came with pasted text.
+        shown = f": {line!r:.100}" if line else ""
+        hint = "; write paths with / or in 'single quotes'" if "\\" in line else ""
+        raise ConfigError(f"{path} is not valid TOML: {error}{shown}{hint}") from None
 
 
 def _first_problem(error: pydantic.ValidationError, document: Any) -> str:
