@@ -63,7 +63,7 @@ def others():
     for name, case in OTHERS.items():
         yield f"{name}: ideal", *ideal(case)
         for normalisation in ("fixed", "free"):
-            yield f"{name}: {normalisation}", *medians(case, normalisation, 100, 25)
+            yield f"{name}: {normalisation}", *medians(case, normalisation, 100, 20)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etmiss._jit import helper
 from etmiss.lsl._inputs import Floats, Integers
-from etmiss.lsl._vector import BLOCK, append, inside, lowest_bit
+from etmiss.lsl._vector import BLOCK, append_inside, larger, lowest_bit
 
 # How many centres are searched at once.
 GROUP = 8
+
+Int32s = NDArray[np.int32]
 
 
 class Blocks(NamedTuple):
@@ -26,15 +29,14 @@ class Lists(NamedTuple):
     """The events near each centre of a group. Only the part that is used takes up memory."""
 
     counts: Integers
-    distances: Floats  # (GROUP, room), squared
-    weights: Floats  # with no room where the events are all alike
+    entries: Int32s  # (GROUP, room): bin of d² × BLOCK + place in the block
+    blocks: Int32s  # (GROUP, blocks): those that the entries come from, in turn,
+    ends: Int32s  # and where the entries of each end
 
 
-def make_lists(events: int, weighted: bool) -> Lists:
-    room = events + BLOCK
-    return Lists(
-        np.empty(GROUP, np.int64), np.empty((GROUP, room)), np.empty((GROUP, room * weighted))
-    )
+def make_lists(events: int) -> Lists:
+    sizes = (events + BLOCK, events // BLOCK + 2, events // BLOCK + 2)
+    return Lists(np.empty(GROUP, np.int64), *(np.empty((GROUP, size), np.int32) for size in sizes))
 
 
 def make_blocks(points: Floats) -> Blocks:
@@ -92,36 +94,63 @@ def squared_distances(columns: Floats, centre: Floats, out: Floats) -> None:
 
 
 @helper
-def collect(
-    blocks: Blocks, weights: Floats, centres: Floats, reaches: Floats, lists: Lists
-) -> None:
-    """List the events within each centre's squared reach, and their weights if there are any.
+def collect(blocks: Blocks, centres: Floats, reaches: Floats, bins: int, lists: Lists) -> None:
+    """List the events within each centre's squared reach, with d² in `bins` bins and one more.
 
     The centres are close together, and share each block while it is in the fastest cache.
+    One with a negative reach keeps the list that it has.
     """
-    points, low, high = blocks.points, blocks.low, blocks.high
-    counts, found, found_weights = lists
-    gaps, touched_by = np.empty(len(points)), np.empty(len(points), np.int64)
-    for block in range(len(points)):
-        touched_by[block] = 0
+    near, touched_by = _touched_blocks(blocks, centres, reaches)
+    points, (counts, entries, sources, ends) = blocks.points, lists
+    used, per_bin = np.zeros(GROUP, np.int64), np.empty(GROUP)
     for c in range(len(centres)):
-        counts[c], reach = 0, reaches[c]
-        for block in range(len(points)):
-            gaps[block] = 0.0
-        for k in range(len(low)):
-            x = centres[c, k]
-            for block in range(len(points)):
-                gaps[block] += max(max(low[k, block] - x, x - high[k, block]), 0.0) ** 2
-        for block in range(len(points)):
-            touched_by[block] |= (gaps[block] <= reach) << c
-    distances = np.empty(BLOCK)
-    for block in range(len(points)):
-        waiting = touched_by[block]
+        if reaches[c] >= 0:
+            counts[c], per_bin[c] = 0, bins / reaches[c]
+    for i in range(len(near)):
+        block, waiting = near[i], touched_by[i]
         while waiting:
-            c = lowest_bit(waiting)
+            c = np.uint64(lowest_bit(waiting))
             waiting &= waiting - 1
-            bits = inside(points, block, centres, c, reaches[c], distances)
-            end = c * found.shape[1] + counts[c]
-            if len(weights):
-                append(found_weights, end, weights, block, bits)
-            counts[c] += append(found, end, distances, 0, bits)
+            end = np.int64(c) * entries.shape[1] + counts[c]
+            found = append_inside(points, block, centres, c, reaches[c], per_bin[c], entries, end)
+            counts[c] += found
+            sources[c, used[c]], ends[c, used[c]] = block, counts[c]
+            used[c] += found > 0
+
+
+@helper
+def _touched_blocks(blocks: Blocks, centres: Floats, reaches: Floats) -> tuple[Integers, Integers]:
+    """The blocks near the group's box, and for each a bit for every centre that reaches its box."""
+    low, high = blocks.low, blocks.high
+    gaps, near = np.zeros(low.shape[1]), np.empty(low.shape[1], np.int64)
+    for k in range(len(low)):
+        first = last = centres[0, k]
+        for c in range(len(centres)):
+            first, last = min(first, centres[c, k]), max(last, centres[c, k])
+        _add_gaps(low[k], high[k], first, last, gaps)
+    count, widest = 0, 0.0
+    for c in range(len(centres)):
+        widest = max(widest, reaches[c])
+    for block in range(len(gaps)):
+        near[count] = block
+        count += gaps[block] <= widest
+    if len(centres) == 1:
+        return near[:count], np.ones(count, np.int64)
+    sides, each = np.empty((2, count)), np.zeros((len(centres), count))
+    for k in range(len(low)):
+        for i in range(count):
+            sides[0, i], sides[1, i] = low[k, near[i]], high[k, near[i]]
+        for c in range(len(centres)):
+            _add_gaps(sides[0], sides[1], centres[c, k], centres[c, k], each[c])
+    touched_by = np.zeros(count, np.int64)
+    for c in range(len(centres)):
+        reach = reaches[c]
+        for i in range(count):
+            touched_by[i] |= (each[c, i] <= reach) << c
+    return near[:count], touched_by
+
+
+@helper
+def _add_gaps(low: Floats, high: Floats, first: float, last: float, gaps: Floats) -> None:
+    for i in range(len(gaps)):
+        gaps[i] += larger(larger(low[i] - last, first - high[i]), 0.0) ** 2

@@ -15,8 +15,8 @@ FEWEST_TOYS_FOR_TAIL = 100
 # Sums in single precision round differently, and must not break a tie in favour of the data.
 _TIE = 1e-4
 _GRID = np.arange(0, 200, 0.05)
-# The tail's slope is trusted as if this many toys had measured it: to 7%.
-_SLOPE_PRIOR = 200
+# The tail's slope is trusted as if this many toys had measured it: to 10%.
+_SLOPE_PRIOR = 100
 # −log prior of a usual sphere. The tail depends on it only through a square root.
 _LOOK_ELSEWHERE = 5.0
 

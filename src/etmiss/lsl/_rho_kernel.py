@@ -7,12 +7,11 @@ the few bins that can hold the maximum are sorted and scanned event by event.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from etmiss._jit import helper, kernel
-from etmiss.lsl._blocks import GROUP, Blocks, Lists, collect, make_lists, squared_distances
+from etmiss.lsl._blocks import GROUP, Blocks, Int32s, Lists, collect, make_lists, squared_distances
 from etmiss.lsl._inputs import Floats, Integers
-from etmiss.lsl._vector import BLOCK
+from etmiss.lsl._vector import BLOCK, LANE_BITS, in_range, larger, lowest_bit
 
 # Values of ρ that differ by less are tied, and the smaller sphere wins.
 RHO_TIE = 1e-12
@@ -33,25 +32,23 @@ class Neighbours(NamedTuple):
     """One sample's events round a group of centres, and one centre's sums below each edge."""
 
     lists: Lists
-    below: Integers
+    below: Int32s
     positive: Floats
     negative: Floats
-    latest: NDArray[np.int32]  # the events of a bin form a chain: its last one,
-    previous: NDArray[np.int32]  # and for each the one before
+    filled: Int32s  # how far each open bin's part of `ordered` is filled
     ordered: Floats
     ordered_weights: Floats
 
 
 def workspace(events: int, n_max: int, weighted: bool) -> Neighbours:
     """Room for one thread's neighbours. Only the part that is used takes up memory."""
-    edges = min(max(n_max // 4, 16), 8192) + 2
+    edges = int(40 * np.sqrt(n_max)) + 2
     return Neighbours(
-        make_lists(events, weighted),
-        np.empty(edges, np.int64),
+        make_lists(events),
+        np.empty(edges, np.int32),
         np.zeros(edges),
         np.zeros(edges),
         np.empty(edges, np.int32),
-        np.empty(events, np.int32),
         np.empty(events),
         np.empty(events * weighted),
     )
@@ -69,29 +66,53 @@ def best_spheres(
     out: Floats,
 ) -> None:
     """Fill `out` with ρ_max, N_B, r², N_D and b of each centre."""
-    middles, reaches = np.empty(len(reference.points)), np.empty(GROUP)
-    bounds = np.empty(len(near.below) - 1)
-    reach = scan.diameter
+    # A few hundred blocks within reach tell well enough how far it has to be.
+    stride = scan.n_max // (256 * BLOCK) + 1
+    landmarks = reference.middle[:, ::stride].copy()
+    bins = len(near.below) - 2
+    is_open, room = np.zeros(bins + 2 * BLOCK, np.int32), np.empty(bins + 1, np.int64)
+    reaches, wanted = np.full(GROUP, scan.diameter), 1.1 * scan.n_max / (BLOCK * stride) + 4
     for start in range(0, len(centres), GROUP):
         group = centres[start : start + GROUP]
-        wanted, fewest = 1.07 * scan.n_max / BLOCK + 4, 0
-        while fewest < scan.n_max:
-            for c in range(len(group)):
-                squared_distances(reference.middle, group[c], middles)
-                reaches[c] = reach = _reach_of(middles, wanted, reach, scan.diameter)
-            collect(reference, weights, group, reaches, near.lists)
-            wanted, fewest = 1.25 * wanted, scan.n_max
-            for c in range(len(group)):
-                fewest = min(fewest, near.lists.counts[c])
-        collect(data, weights[:0], group, reaches, near_data.lists)
+        wanted = _collect_enough(reference, landmarks, group, wanted, scan, reaches, near)
+        collect(data, group, reaches, bins, near_data.lists)
         for c in range(len(group)):
-            per_bin = (len(bounds) - 1) / reaches[c]
-            _histogram(near, c, per_bin)
-            _histogram(near_data, c, per_bin)
-            _bound_bins(near, near_data.below, scan, bounds)
-            _sort_open_bins(near, c, bounds)
-            _sort_open_bins(near_data, c, bounds)
-            _scan_open_bins(near, near_data, scan, bounds, out[start + c])
+            _histogram(near, c, weights)
+            _histogram(near_data, c, weights[:0])
+            opened = _open_bins(near, near_data.below, scan, is_open, room)
+            _sort_open_bins(near, c, reference.points, weights, group[c], is_open, opened)
+            _sort_open_bins(near_data, c, data.points, weights[:0], group[c], is_open, opened)
+            _scan_open_bins(near, near_data, scan, opened, out[start + c])
+
+
+@helper
+def _collect_enough(
+    reference: Blocks,
+    landmarks: Floats,
+    group: Floats,
+    wanted: float,
+    scan: Scan,
+    reaches: Floats,
+    near: Neighbours,
+) -> float:
+    """List at least n_max events for each centre, starting with `wanted` landmarks in reach.
+
+    Returns the number to start the next group with, which keeps second tries rare.
+    """
+    distances, trying = np.empty(landmarks.shape[1]), np.empty(len(group))
+    counts, short, tries = near.lists.counts, len(group), 0
+    while short:
+        for c in range(len(group)):
+            trying[c] = -1.0
+            if tries == 0 or counts[c] < scan.n_max:
+                squared_distances(landmarks, group[c], distances)
+                more = wanted * 1.2**tries
+                trying[c] = reaches[c] = _reach_of(distances, more, reaches[c], scan.diameter)
+        collect(reference, group, trying, len(near.below) - 2, near.lists)
+        short, tries = 0, tries + 1
+        for c in range(len(group)):
+            short += counts[c] < scan.n_max
+    return max(wanted * (0.995 if tries == 1 else 1.04), 1.0)
 
 
 @helper
@@ -118,28 +139,29 @@ def _reach_of(middles: Floats, wanted: float, guess: float, diameter: float) -> 
 
 
 @helper
-def _histogram(near: Neighbours, c: int, per_bin: float) -> None:
-    distances, weights = near.lists.distances[c], near.lists.weights[c]
-    found, latest, previous = near.lists.counts[c], near.latest, near.previous
+def _histogram(near: Neighbours, c: int, weights: Floats) -> None:
+    entries, sources, ends = near.lists.entries[c], near.lists.blocks[c], near.lists.ends[c]
     below, positive, negative = near.below, near.positive, near.negative
-    # Until its chain is made, an event's link holds the upper edge of its bin.
-    for i in range(found):
-        previous[i] = np.int32(distances[i] * per_bin) + 1
+    found = near.lists.counts[c]
     if len(weights):
         for edge in range(len(below)):
             positive[edge] = negative[edge] = 0.0
-        for i in range(found):
-            positive[np.uint32(previous[i])] += max(weights[i], 0.0)
-            negative[np.uint32(previous[i])] += min(weights[i], 0.0)
+        source = start = 0
+        while start < found:
+            block = np.uint64(sources[source])
+            for i in range(start, ends[source]):
+                entry = np.uint32(entries[np.uint64(i)])
+                upper, weight = (entry >> LANE_BITS) + 1, weights[block, entry & (BLOCK - 1)]
+                positive[upper] += larger(weight, 0.0)
+                negative[upper] -= larger(-weight, 0.0)
+            source, start = source + 1, ends[source]
         for edge in range(1, len(below)):
             positive[edge] += positive[edge - 1]
             negative[edge] += negative[edge - 1]
     for edge in range(len(below)):
         below[edge] = 0
     for i in range(found):
-        upper = np.uint32(previous[i])
-        below[upper] += 1
-        previous[i], latest[upper] = latest[upper], i
+        below[np.uint64((entries[i] >> LANE_BITS) + 1)] += 1
     total = 0
     for edge in range(len(below)):
         total += below[edge]
@@ -147,46 +169,78 @@ def _histogram(near: Neighbours, c: int, per_bin: float) -> None:
 
 
 @helper
-def _bound_bins(near: Neighbours, data_below: Integers, scan: Scan, bounds: Floats) -> None:
-    """Leave in `bounds` a value of 0 or more for the bins that can hold the maximum."""
+def _open_bins(
+    near: Neighbours, data_below: Int32s, scan: Scan, is_open: Int32s, room: Integers
+) -> Integers:
+    """Mark the bins that can hold the maximum, and list them."""
     below, positive, negative = near.below, near.positive, near.negative
+    bins = len(below) - 1
     if not len(near.ordered_weights):
         for edge in range(len(below)):
             positive[edge] = scan.weight * below[edge]
-    # ρ rises with N_D and falls with b. The centre is among the data, and is not counted.
-    # Each loop is free of branches, so that it runs on several bins at once.
-    for i in range(len(bounds)):
+    # ρ rises with N_D and falls with b, and so does ρ|ρ|, which needs no root. The centre is among
+    # the data, and is not counted. The loops are free of branches, to run on several bins at once.
+    best = -1e300
+    for i in range(bins):
         b = positive[i + 1] + negative[i + 1]
         real = (below[i] < below[i + 1]) & (scan.n_min <= below[i + 1])
         real &= (below[i + 1] <= scan.n_max) & (b > 2 * scan.no_weight)
-        rho = (data_below[i] - 1 - b) / np.sqrt(b)
-        bounds[i] = rho if real else -np.inf
-    reached = -1e300
-    for i in range(len(bounds)):
-        reached = max(reached, bounds[i])
-    reached -= 1e-6 * (1 + abs(reached))
-    for i in range(len(bounds)):
+        excess = data_below[i] - 1 - b
+        best = larger(best, excess * abs(excess) / b if real else -1e300)
+    best -= 1e-6 * (1 + abs(best))
+    for i in range(bins):
         b = max(positive[i] + negative[i + 1], 1e-300)
         real = (below[i] < below[i + 1]) & (scan.n_min <= below[i + 1]) & (below[i] < scan.n_max)
-        margin = (data_below[i + 1] - 1 - b) / np.sqrt(b) - reached
-        bounds[i] = margin if real else -1.0
+        excess = data_below[i + 1] - 1 - b
+        is_open[i] = real & (excess * abs(excess) >= best * b)
+    count = 0
+    for start in range(0, bins, BLOCK):
+        waiting = in_range(is_open, start, 1, 2)
+        while waiting:
+            room[count] = start + lowest_bit(waiting)
+            waiting &= waiting - 1
+            count += 1
+    return room[:count]
 
 
 @helper
-def _sort_open_bins(near: Neighbours, c: int, bounds: Floats) -> None:
+def _sort_open_bins(
+    near: Neighbours,
+    c: int,
+    points: Floats,
+    weights: Floats,
+    centre: Floats,
+    is_open: Int32s,
+    opened: Integers,
+) -> None:
     """Put the events of the open bins where a sort of all events would put them."""
-    distances, weights = near.lists.distances[c], near.lists.weights[c]
-    below, latest, previous = near.below, near.latest, near.previous
+    if not len(opened):
+        return
+    entries, sources, ends = near.lists.entries[c], near.lists.blocks[c], near.lists.ends[c]
+    below, filled, found = near.below, near.filled, near.lists.counts[c]
     ordered, ordered_weights = near.ordered, near.ordered_weights
-    for i in range(len(bounds)):
-        if bounds[i] >= 0:
-            event = latest[i + 1]
-            for slot in range(below[i], below[i + 1]):
-                ordered[slot] = distances[event]
+    for i in opened:
+        filled[i] = below[i]
+    low, high, source = opened[0] << LANE_BITS, (opened[-1] + 1) << LANE_BITS, 0
+    for start in range(0, found, BLOCK):
+        waiting = in_range(entries, start, low, high)
+        while waiting:
+            entry = start + lowest_bit(waiting)
+            waiting &= waiting - 1
+            i = np.uint64(entries[np.uint64(entry)] >> LANE_BITS)
+            if entry < found and is_open[i]:
+                while ends[source] <= entry:
+                    source += 1
+                block, place = sources[source], entries[entry] & (BLOCK - 1)
+                distance = 0.0
+                for k in range(len(centre)):
+                    distance += (points[block, k, place] - centre[k]) ** 2
+                ordered[filled[i]] = distance
                 if len(weights):
-                    ordered_weights[slot] = weights[event]
-                event = previous[event]
-            _shell_sort(ordered, ordered_weights, below[i], below[i + 1])
+                    ordered_weights[filled[i]] = weights[block, place]
+                filled[i] += 1
+    for i in opened:
+        _shell_sort(ordered, ordered_weights, below[i], below[i + 1])
 
 
 @helper
@@ -210,15 +264,13 @@ def _shell_sort(keys: Floats, weights: Floats, start: int, stop: int) -> None:
 
 @helper
 def _scan_open_bins(
-    near: Neighbours, near_data: Neighbours, scan: Scan, bounds: Floats, out: Floats
+    near: Neighbours, near_data: Neighbours, scan: Scan, opened: Integers, out: Floats
 ) -> None:
     ordered, data, weights = near.ordered, near_data.ordered, near.ordered_weights
     below, data_below = near.below, near_data.below
     out[0], out[1], out[2], out[3], out[4] = -np.inf, 0.0, np.nan, 0.0, 0.0
     to_beat = -np.inf
-    for i in range(len(bounds)):
-        if bounds[i] < 0:
-            continue
+    for i in opened:
         count, n_data = below[i], data_below[i]
         b = near.positive[i] + near.negative[i]
         while count < min(below[i + 1], scan.n_max):

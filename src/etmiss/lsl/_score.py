@@ -59,7 +59,7 @@ class Scorer:
         weights = self.weights[reference.rows] if weighted else np.empty((0, BLOCK))
         corners = np.hstack([side for b in (reference, *blocks) for side in (b.low, b.high)])
         scan = self.scan._replace(diameter=float(np.sum(np.ptp(corners, axis=1) ** 2)))
-        if not 0 < scan.diameter < np.inf:
+        if not 1e-200 < scan.diameter < 1e300:
             raise InputError("distances between the events overflow or underflow: use a scaling")
         results = [np.empty((len(points), 5)) for points in scaled]
         thread = threading.local()

@@ -15,11 +15,13 @@ from etmiss._jit import kernel
 from etmiss.errors import InputError
 from etmiss.lsl._blocks import Blocks, Lists, collect, make_blocks, make_lists
 from etmiss.lsl._inputs import Floats, Integers
+from etmiss.lsl._vector import BLOCK, LANE_BITS
 
 RADIUS_STEP = 2**0.5
 # A cell becomes a centre unless the h of earlier spheres add up to this much there.
 COVER = 3.0
 _MOST_MEMBERS_PER_CELL = 128
+_HEIGHT_STEPS = 2**24 - 1
 # Radii are in units of √features. Below the second, the prior falls in proportion to the radius.
 # The odd factor keeps the radii away from the distances between events on a grid.
 _LARGEST_RADIUS, _USUAL_RADIUS = 4 * 1.0123, 0.25
@@ -71,8 +73,7 @@ def _levels(
     positions: Floats, smallest_radius: float
 ) -> Iterator[tuple[float, Integers, NDArray[np.int32], NDArray[np.float32], Integers]]:
     count, features = positions.shape
-    blocks, lists = make_blocks(positions), make_lists(count, weighted=True)
-    numbers = blocks.rows.astype(np.float64)
+    blocks, lists = make_blocks(positions), make_lists(count)
     candidates = np.random.default_rng(0).permutation(count)
     room = count * _MOST_MEMBERS_PER_CELL
     cells, heights = np.empty(room, np.int32), np.empty(room, np.float32)
@@ -82,11 +83,9 @@ def _levels(
         made = _cover(
             positions,
             blocks,
-            numbers,
             lists,
             candidates,
             radius,
-            COVER,
             centres,
             starts,
             cells,
@@ -103,11 +102,9 @@ def _levels(
 def _cover(
     positions: Floats,
     blocks: Blocks,
-    numbers: Floats,
     lists: Lists,
     candidates: Integers,
     radius: float,
-    enough: float,
     centres: Integers,
     starts: Integers,
     cells: NDArray[np.int32],
@@ -115,18 +112,21 @@ def _cover(
 ) -> int:
     """Fill in the spheres of one radius, and count them."""
     covered, reach = np.zeros(len(positions)), np.full(1, radius**2)
+    rows, entries, sources, ends = blocks.rows, lists.entries[0], lists.blocks[0], lists.ends[0]
     made = used = 0
     for centre in candidates:
         # As the room runs out, the rest is covered more thinly.
-        if covered[centre] >= enough * min(1.0, 2 - 2 * used / len(cells)):
+        if covered[centre] >= COVER * min(1.0, 2 - 2 * used / len(cells)):
             continue
-        collect(blocks, numbers, positions[centre : centre + 1], reach, lists)
+        collect(blocks, positions[centre : centre + 1], reach, _HEIGHT_STEPS, lists)
         if used + lists.counts[0] > len(cells):
             continue
+        source = 0
         for i in range(lists.counts[0]):
-            cells[used] = lists.weights[0, i]
-            heights[used] = 1 - lists.distances[0, i] / reach[0]
-            covered[cells[used]] += heights[used]
+            source += i == ends[source]
+            cell = rows[sources[source], entries[i] & (BLOCK - 1)]
+            cells[used], heights[used] = cell, 1 - (entries[i] >> LANE_BITS) / (_HEIGHT_STEPS + 1)
+            covered[cell] += heights[used]
             used += 1
         centres[made] = centre
         made += 1
