@@ -1,0 +1,48 @@
+"""The SUSY study of the LSL paper from the shipped samples: Figures 1 to 9, and the tables.
+
+python benchmarks/papers/susy.py [--out DIR]
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+import matplotlib.pyplot as plt
+import susy_checks
+import susy_points
+from matplotlib.figure import Figure
+from susy_events import PAPER_LUMINOSITY
+from susy_reach import AMSB, GMSB, LUMINOSITIES, MSUGRA, Contours, all_contours, reach_figure, table
+
+from etmiss.plot._style import _STYLE
+
+
+def figures(contours: Contours) -> Iterator[Figure]:
+    """In the paper's order."""
+    yield susy_points.rho_figure()
+    yield susy_points.n_b_figure()
+    yield reach_figure(contours, MSUGRA, [PAPER_LUMINOSITY], ["inclusive"])
+    channels = ["zero_lepton", "one_lepton", "combined"]
+    yield reach_figure(contours, MSUGRA, [PAPER_LUMINOSITY], channels)
+    yield reach_figure(contours, MSUGRA, LUMINOSITIES, ["inclusive"])
+    yield reach_figure(contours, AMSB, [PAPER_LUMINOSITY], ["inclusive"])
+    yield reach_figure(contours, AMSB, LUMINOSITIES, ["inclusive"])
+    yield reach_figure(contours, GMSB, LUMINOSITIES, ["inclusive"])
+    yield susy_points.distortion_figure()
+
+
+@click.command(help=__doc__.splitlines()[0])
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="results/susy")
+def main(out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    for text in (susy_checks.yields, susy_checks.losses, susy_points.false_alarms):
+        print(text(), end="\n\n", flush=True)
+    contours = all_contours()
+    print(table(contours), flush=True)
+    with plt.style.context(_STYLE):
+        for number, figure in enumerate(figures(contours), start=1):
+            figure.savefig(out / f"susy_{number}.png", dpi=90)
+
+
+if __name__ == "__main__":
+    main()
