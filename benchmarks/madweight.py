@@ -1,7 +1,8 @@
 """mem.integrate against MadWeight: the same events and physics, one core, and a goal of 1%.
 
-Each side's true error is its distance from a long run of mem.integrate. The ratio of MadWeight's
-weights to that run has no fitted constant, so it also checks the normalisation of ours.
+Each side's true error is its rms distance from a long run of mem.integrate. MadWeight misses its
+goal of 1%, so it also runs with a tighter one, on fewer events. The ratio of the weights has no
+fitted constant, so it checks the normalisation of ours too.
 """
 
 import argparse
@@ -20,8 +21,8 @@ from madgraph_runs import ALPHA_S, SCALE
 import etmiss
 from etmiss import mem
 
-LONG_RUN = 0.0005
-SEEDS = 20  # of our side, which is too quick to time in one call
+GOAL, LONG_RUN = 0.01, 0.001
+SEEDS = 10  # of our side, which is too quick to time in one call
 PICOBARN = 3.893793721e8
 LEPTON_RESOLUTION, JET_RESOLUTION = 0.05, 0.10
 # The programs boost a recoil away differently, so a large one would give them different integrals.
@@ -35,6 +36,7 @@ class Case:
     file: str
     process: mem.Process
     definition: str
+    events_by_goal: dict[float, int]
     transfer: str = ""
 
 
@@ -45,6 +47,7 @@ def cases():
         "hww_background.root",
         mem.processes.ww(scale=SCALE),
         "p p > w+ w-, w+ > mu+ vm, w- > mu- vm~",
+        {0.01: 20, 0.003: 6},
     )
     yield Case(
         "tt̄, transfer functions, both pairings",
@@ -55,6 +58,7 @@ def cases():
             transfer={"l+": lepton, "l-": lepton, "b": jet, "b~": jet},
         ),
         "p p > t t~, (t > b w+, w+ > mu+ vm), (t~ > b~ w-, w- > mu- vm~)",
+        {0.01: 20, 0.005: 8},
         madweight_peer.gaussian_transfer(LEPTON_RESOLUTION, JET_RESOLUTION),
     )
 
@@ -73,9 +77,9 @@ def first_events(case, count):
 
 
 def run_madweight(case, visible, met, goal):
-    """Its weights in our units, its relative errors, and its CPU time an event."""
+    """Its weights in our units, and its CPU time an event."""
     program = madweight_peer.build(case.definition, case.transfer, goal)
-    values, errors, seconds = np.transpose(
+    values, seconds = np.transpose(
         [
             madweight_peer.integrate(program, {name: p[i] for name, p in visible.items()}, met[i])
             for i in range(len(met))
@@ -84,7 +88,7 @@ def run_madweight(case, visible, met, goal):
     # d³p/E = pT dE dθ dφ
     measure = math.prod(p.pt.to_numpy() for p in visible.values())
     pairings = 2 if "b" in visible else 1
-    return values * PICOBARN * pairings / measure, errors / values, seconds.mean()
+    return values * PICOBARN * pairings / measure, seconds.mean()
 
 
 def run_ours(case, visible, met, rtol, seeds):
@@ -93,40 +97,47 @@ def run_ours(case, visible, met, rtol, seeds):
 
     seconds, results = timed(lambda: ak.concatenate([integrate(seed) for seed in seeds]))
     weights = np.exp(results.log_weight.to_numpy()).reshape(len(seeds), -1)
-    return weights, results.relative_error.to_numpy(), seconds / weights.size
+    return weights, seconds / weights.size
 
 
-def compare(case, count, goal):
-    visible, met = first_events(case, count)
-    truth, *_ = run_ours(case, visible, met, LONG_RUN, seeds=[0])
-    runs = {
-        "MadWeight": run_madweight(case, visible, met, goal),
-        "etmiss": run_ours(case, visible, met, goal, seeds=range(1, SEEDS + 1)),
-    }
-    for program, (weights, errors, seconds) in runs.items():
-        off = weights / truth - 1
-        rest = off[abs(off) < 0.1]
+def compare(case, factor):
+    visible, met = first_events(case, factor * max(case.events_by_goal.values()))
+    long_run, _ = run_ours(case, visible, met, LONG_RUN, seeds=[0])
+    for goal, count in case.events_by_goal.items():
+        first = slice(factor * count)
+        events, truth = (
+            ({name: p[first] for name, p in visible.items()}, met[first]),
+            long_run[0, first],
+        )
+        theirs, their_time = run_madweight(case, *events, goal)
+        ours, our_time = run_ours(case, *events, GOAL, seeds=range(1, SEEDS + 1))
+        ratios = theirs / truth
+        close = ratios[abs(ratios - 1) < 0.1]
         yield [
-            case.name,
-            program,
-            duration(seconds),
-            f"{runs['MadWeight'][2] / seconds:.0f}",
-            f"{np.median(errors):.2%}",
-            f"{np.sqrt(np.mean(off**2)):.2%}",
-            f"{1 - rest.size / off.size:.1%}",
-            f"{1 + rest.mean():.4f} ± {rest.std():.4f}",
+            f"{case.name}, {len(truth)} events",
+            f"{goal:.1%}",
+            duration(their_time),
+            f"{rms(ratios - 1):.1%}",
+            duration(our_time),
+            f"{rms(ours / truth - 1):.2%}",
+            f"{their_time / our_time:.0f}",
+            f"{close.mean():.3f} ± {close.std(ddof=1) / math.sqrt(len(close)):.3f} ({len(close)})",
         ]
+
+
+def rms(values):
+    return np.sqrt(np.mean(values**2))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=40)
-    parser.add_argument("--goal", type=float, default=0.01, help="the error that both aim for")
-    count, goal = vars(parser.parse_args()).values()
-    header = ["Process", "Program", "CPU time an event", "Speed", "Quoted error (median)"]
-    header += ["True error (rms)", "Off by over 10%", "The rest / long run (mean ± spread)"]
-    print_table(header, (row for case in cases() for row in compare(case, count, goal)))
-    print(f"{count} events of each process. Peak memory of etmiss: {peak_megabytes():.0f} MB.")
+    parser.add_argument("--factor", type=int, default=1, help="take so many times the events")
+    factor = parser.parse_args().factor
+    header = ["Process", "MadWeight's goal", "Its time an event", "Its true error"]
+    header += ["etmiss's time", "Its true error", "Times faster"]
+    header += ["MadWeight / etmiss, mean of the events within 10% (their number)"]
+    print_table(header, (row for case in cases() for row in compare(case, factor)))
+    print(f"Peak memory of etmiss: {peak_megabytes():.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,6 @@ class Weight(NamedTuple):
     """In GeV⁻² per dE dθ dφ of each visible particle, as the mean over permutations."""
 
     value: float
-    error: float
     cpu_seconds: float
 
 
@@ -90,7 +89,7 @@ def integrate(folder, visible, met):
     before = os.times().children_user + os.times().children_system
     subprocess.run(["./comp_madweight"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     seconds = os.times().children_user + os.times().children_system - before
-    return Weight(*np.loadtxt(folder / "weights.out"), seconds)
+    return Weight(np.loadtxt(folder / "weights.out")[0], seconds)
 
 
 def _edit(path, pattern, replacement):
