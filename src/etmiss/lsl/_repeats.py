@@ -65,9 +65,9 @@ def _check_pairs(own: _Tally, other: _Tally) -> None:
         return 1 / (1 + own.typical_share(where) / other.typical_share(where))
 
     p = chance_of_own(within)
-    if np.count_nonzero(other.counts == 1) > other.counts.sum() / 2:
-        # Among continuous values, a larger pile in one sample counts as that many copies.
-        piles = (own.counts > 2) & (other.counts == 0)
+    if np.count_nonzero(other.counts == 1) > 0.95 * other.counts.sum():
+        # Among continuous values, a pile that the other sample should share counts as copies.
+        piles = (own.counts > 2) & (other.counts == 0) & (p**own.counts < 0.2)
         extra = int(np.sum(own.counts[piles] - 1))
         pairs, copies = pairs + extra, copies + extra
     if _too_many(copies, pairs, p**2):
