@@ -26,7 +26,7 @@ from etmiss.mem.amplitudes.weak_decays import DecayingPair
 
 @amplitude(
     ["l+", "n1", "l-", "n2"],
-    defaults("msl", "wsl", "mz", "wz", "gw", "sw2", "gsl", "isospin"),
+    defaults("msl", "wsl", "mn1", "mz", "wz", "gw", "sw2", "gsl", "isospin"),
     initial=[UP_PAIRS + mirrored(UP_PAIRS), DOWN_PAIRS + mirrored(DOWN_PAIRS)],
     vectorised=True,
 )
