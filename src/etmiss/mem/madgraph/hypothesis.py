@@ -15,7 +15,6 @@ from etmiss.mem.madgraph.library import library
 from etmiss.mem.madgraph.param_card import read_parameters
 from etmiss.mem.madgraph.resonances import Node, decay_tree, final_particles
 from etmiss.mem.particles import Decay, Invisible, Visible
-from etmiss.mem.pdf import PDF
 from etmiss.mem.process import Process
 from etmiss.mem.transfer import from_options
 
@@ -36,7 +35,6 @@ def process(
     names: Mapping[str, str] | None = None,
     invisible: Collection[str] | None = None,
     transfer: Mapping[str, Any] | None = None,
-    pdf: PDF | str | os.PathLike[str] | None = None,
     rebuild: bool = False,
     **options: Any,
 ) -> Process:
@@ -63,12 +61,10 @@ def process(
         ones, except for photons and Z and Higgs bosons.
     transfer
         A transfer function, or a table of its options, for each visible that is not exact.
-    pdf
-        Parton densities, or the path of an LHAPDF grid.
     rebuild
         Run MadGraph even if the cache has the process.
     **options
-        Passed to `Process`, such as ``sqrt_s``, ``scale`` and ``name``.
+        Passed to `Process`, such as ``sqrt_s``, ``scale``, ``pdf`` and ``name``.
     """
     models = [model] if isinstance(model, str | os.PathLike) else model
     built = library(" ".join(definition.split()), [*map(_located, models)], define or {}, rebuild)
@@ -120,8 +116,7 @@ def process(
 
     tree = [convert(branch) for branch in branches]
     peaks = tuple((short_name(node.mass), short_name(node.width)) for node in resonances)
-    pdf = PDF.from_lhapdf(pdf) if isinstance(pdf, str | os.PathLike) else pdf
-    return Process(tree, dataclasses.replace(amplitude, resonances=peaks), pdf=pdf, **options)
+    return Process(tree, dataclasses.replace(amplitude, resonances=peaks), **options)
 
 
 def _located(model: Model) -> Path | str:
