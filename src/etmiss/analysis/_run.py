@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from pathlib import Path
 
 from tqdm.auto import tqdm
@@ -28,6 +28,7 @@ _CHUNKS_TO_SHARE = 32
 # Reading this many events takes about as long as starting the workers.
 _EVENTS_WORTH_WORKERS = 2_000_000
 _ATTEMPTS = 3
+_WORKER_MODULES = ("etmiss.analysis._chunk", "etmiss.mem.discriminant")
 
 
 def run(
@@ -67,9 +68,7 @@ def run(
     if config.mem and executor is None and cores > 1:
         # The workers load their libraries while this process opens the files.
         for _ in range(cores):
-            process_pool(workers).submit(
-                _import, "etmiss.analysis._chunk", "etmiss.mem.discriminant"
-            )
+            process_pool(workers).submit(_import, *_WORKER_MODULES)
     job = Job(config)
     tasks = job.tasks(_chunk_size(job, chunk_size))
     store = ChunkStore(folder, job.config) if folder else None
@@ -138,6 +137,11 @@ def _computed(
                     f"workers died before they finished {next(iter(missing))[1]}; if they ran out "
                     "of memory, use fewer workers or a smaller chunk size"
                 ) from error
+        except CancelledError as error:
+            raise EtmissError(
+                "the executor cancelled the chunks, as Dask does when its scheduler is lost; "
+                "run again to go on from the finished ones"
+            ) from error
         finally:
             for future in futures:
                 future.cancel()
