@@ -14,4 +14,7 @@ from .particles import Invisible as Invisible
 from .particles import Visible as Visible
 from .pdf import PDF as PDF
 from .process import Process as Process
+from .scans import BestFit as BestFit
+from .scans import best_fit as best_fit
+from .scans import scan as scan
 from .status import Status as Status

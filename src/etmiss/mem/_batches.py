@@ -49,9 +49,8 @@ def _on_arrays(
     lengths = {name or "met": len(column) for (name, _), column in columns.items()}
     if len(set(lengths.values())) > 1:
         raise InputError(f"each array needs one entry an event, but their lengths are {lengths}")
-    # The type is given because NumPy would merge equal ones field by field.
     batches = list(_in_batches(calculation, columns, workers, executor))
-    return ak.Array(_layout(np.concatenate(batches, dtype=batches[0].dtype)))
+    return ak.Array(_layout(np.concatenate(batches)))
 
 
 def _numbers(key: tuple[str | None, str], array: Any) -> NDArray[np.float64]:
@@ -104,7 +103,7 @@ def structured(count: int, fields: dict[str, Any]) -> NDArray[np.void]:
         name: structured(count, field) if isinstance(field, dict) else field
         for name, field in fields.items()
     }
-    result = np.empty(count, [(name, array.dtype) for name, array in arrays.items()])
+    result = np.empty(count, [(name, x.dtype, x.shape[1:]) for name, x in arrays.items()])
     for name, array in arrays.items():
         result[name] = array
     return result

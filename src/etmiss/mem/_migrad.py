@@ -1,7 +1,9 @@
 """MIGRAD on a compiled objective."""
 
+import contextlib
 import functools
 import threading
+from collections.abc import Iterator
 
 import numpy as np
 from iminuit import Minuit
@@ -35,6 +37,15 @@ class Fitter:
     ) -> None:
         """Choose the start. Along the axes that ``factor`` gives, a step of 1 is one error."""
         local.begin(self._states, programs, event, term, origin, factor)
+
+    @contextlib.contextmanager
+    def silenced(self) -> Iterator[None]:
+        """Minuit prints what the status tells anyway. Its level is global, so it is put back."""
+        level, self._minuit.print_level = self._minuit.print_level, -1
+        try:
+            yield
+        finally:
+            self._minuit.print_level = max(level, 0)
 
     def start_is_physical(self) -> bool:
         return not local.value_at_origin(self._states, self._free) >= UNPHYSICAL

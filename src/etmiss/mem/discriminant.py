@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from etmiss.errors import InputError
 from etmiss.mem import _events, integral, maximum
 from etmiss.mem._batches import Calculation, per_event, structured
+from etmiss.mem._measurement import balanced_bodies
+from etmiss.mem._tree import build_tree
 from etmiss.mem.process import Process
 from etmiss.mem.status import Status
 
@@ -114,6 +116,11 @@ class Discriminant:
             )
         if process.sqrt_s != signal.sqrt_s:
             raise InputError(f"{signal.name} and {process.name} differ in sqrt_s")
+        if _ignores_met(process) != _ignores_met(signal):
+            raise InputError(
+                f"only one of {signal.name} and {process.name} can explain a MET, so their weights "
+                "don't compare: give both a met_resolution"
+            )
         if (process.recoil is None) != (signal.recoil is None):
             raise InputError(f"give both {signal.name} and {process.name} a recoil, or neither")
 
@@ -133,6 +140,11 @@ class Discriminant:
         if len(scales) != len(names) or not all(0 < value < math.inf for value in values):
             raise InputError(f"scales needs a positive number for each of {names}, not {scales}")
         return np.log(np.array(values, dtype=float))
+
+
+def _ignores_met(process: Process) -> bool:
+    root = build_tree(process, windows=False)
+    return process.met_resolution is None and not balanced_bodies(process, root)
 
 
 def _ratio(

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from etmiss.mem._kernels import vegas
 from etmiss.mem.process import Process
 
 MIN_RTOL = 1e-5
+_PATIENCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ def integrate(
     *,
     rtol: float = 0.01,
     normalise: bool = False,
+    max_evaluations: int | None = None,
     seed: int = 0,
     workers: int | None = None,
     executor: Executor | None = None,
@@ -47,6 +49,8 @@ def integrate(
         The standard error to reach, relative to the weight.
     normalise
         Whether to divide by the `cross_section` within the process's cuts.
+    max_evaluations
+        An event is left as not converged once it has had this many. By default, 100,000 / rtol.
 
     Returns
     -------
@@ -54,7 +58,9 @@ def integrate(
     ``relative_error``, ``status``, and the number of ``evaluations``.
     """
     columns = _events.gather([process], visible, met)
-    return per_event(Integral.of(process, rtol, normalise, seed), columns, workers, executor)
+    calculation = Integral.of(process, rtol, normalise, seed)
+    calculation = replace(calculation, max_evaluations=max_evaluations)
+    return per_event(calculation, columns, workers, executor)
 
 
 @functools.lru_cache(maxsize=256)
@@ -100,17 +106,24 @@ class Integral:
     rtol: float
     divisor: float
     seed: int
+    max_evaluations: int | None = None
 
     @classmethod
     def of(cls, process: Process, rtol: float, normalise: bool, seed: int) -> "Integral":
         check_rtol(rtol)
-        divisor = cross_section(process, rtol=rtol / 5, seed=seed).value if normalise else 1.0
+        divisor = (
+            cross_section(process, rtol=max(rtol / 5, MIN_RTOL), seed=seed).value
+            if normalise
+            else 1.0
+        )
         return cls(process, rtol, divisor, seed)
 
     def __call__(self, columns: _events.Columns) -> NDArray[np.void]:
         engine = _engine.for_integral(self.process, self.rtol)
         events = _events.arrange(self.process, columns)
-        value, error, evaluations = _integrate(engine, events, self.rtol, self.seed)
+        value, error, evaluations = _integrate(
+            engine, events, self.rtol, self.seed, self.max_evaluations
+        )
         solved = value > 0
         with np.errstate(divide="ignore"):
             log_weight = np.log(value / self.divisor)
@@ -128,7 +141,13 @@ def _first_size(engine: _engine.Engine) -> int:
     return 16 if engine.dimensions <= 4 else 64
 
 
-def _integrate(engine: _engine.Engine, events: _events.Events, rtol: float, seed: int) -> Any:
+def _integrate(
+    engine: _engine.Engine,
+    events: _events.Events,
+    rtol: float,
+    seed: int,
+    max_evaluations: int | None = None,
+) -> Any:
     count = len(events.rows)
     results, faults = np.empty((count, 4)), np.empty((count, engine.dimensions))
     vegas.integrate(
@@ -138,6 +157,7 @@ def _integrate(engine: _engine.Engine, events: _events.Events, rtol: float, seed
         np.ascontiguousarray(events.usable),
         _events.seeds(events, seed),
         float(rtol),
+        int(max_evaluations or _PATIENCE / rtol),
         _first_size(engine),
         results,
         faults,

@@ -94,24 +94,31 @@ class Maximum:
         count = len(events.rows)
         positions = np.zeros((count, engine.dimensions))
         best = search.Points(np.full(count, UNPHYSICAL), np.zeros(count, np.int64), positions)
-        if self.restarts is None:
-            converged = _search(engine, events, self.seed, self.effort, best)
-        else:
-            converged = _restart(engine, events, self.seed, self.restarts, best)
+        # The search hands MIGRAD its curvature, so only restarts need the default strategy.
+        fitter = _migrad.fitter(engine.continuous, strategy=int(self.restarts is not None))
+        with fitter.silenced():
+            if self.restarts is None:
+                converged = _search(engine, fitter, events, self.seed, self.effort, best)
+            else:
+                converged = _restart(engine, fitter, events, self.seed, self.restarts, best)
         for event in np.flatnonzero(np.isnan(best.values)):
             engine.report_fault(events.rows[event], best.terms[event], positions[event])
         return _describe(engine, events, best, converged)
 
 
 def _search(
-    engine: _engine.Engine, events: _events.Events, seed: int, effort: int, best: search.Points
+    engine: _engine.Engine,
+    fitter: _migrad.Fitter,
+    events: _events.Events,
+    seed: int,
+    effort: int,
+    best: search.Points,
 ) -> NDArray[np.bool_]:
     programs, free = engine.programs(), engine.continuous
     rules = _rules.search_rules(engine, effort, seed)
     factors = np.tile(np.eye(free) * _FIRST_STEP, (len(events.rows), 1, 1))
     search.search(programs, rules, events.rows, events.usable, best, factors)
 
-    fitter = _migrad.fitter(free, strategy=0)
     converged = np.zeros(len(events.rows), bool)
     for event in np.flatnonzero(best.values < UNPHYSICAL).tolist():
         position = best.positions[event]
@@ -122,10 +129,14 @@ def _search(
 
 
 def _restart(
-    engine: _engine.Engine, events: _events.Events, seed: int, restarts: int, best: search.Points
+    engine: _engine.Engine,
+    fitter: _migrad.Fitter,
+    events: _events.Events,
+    seed: int,
+    restarts: int,
+    best: search.Points,
 ) -> NDArray[np.bool_]:
     programs, channels = engine.programs(), len(engine.channels)
-    fitter = _migrad.fitter(engine.continuous, strategy=1)
     factor = np.eye(engine.continuous) * _FIRST_STEP
     converged = np.zeros(len(events.rows), bool)
     for event, own_seed in enumerate(_events.seeds(events, seed)):

@@ -6,6 +6,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from os import PathLike
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -37,8 +38,8 @@ class Process:
     name
         Its key in results. By default, the amplitude's name.
     pdf, scale
-        Parton densities, and their fixed scale in GeV. By default, NNPDF2.3 LO at the mass of the
-        heaviest product.
+        A `PDF` or the path of an LHAPDF grid, and its fixed scale in GeV. By default, NNPDF2.3 LO
+        at the mass of the heaviest product.
     windows
         Ranges of mass in GeV that bind `maximise` only, by a resonance's name or ``"total"`` for
         √ŝ. Equal ends fix the mass.
@@ -60,7 +61,7 @@ class Process:
     sqrt_s: float = 13000.0
     _: KW_ONLY
     name: str = ""
-    pdf: PDF | None = None
+    pdf: Any = None
     scale: float | None = None
     windows: Mapping[str, Sequence[float]] = field(default_factory=dict)
     cuts: Callable[[Mapping[str, Four]], Real] | None = None
@@ -78,6 +79,7 @@ class Process:
             products=tuple(products),
             name=self.name or self.amplitude.name,
             windows=dict(self.windows),
+            pdf=PDF.from_lhapdf(self.pdf) if isinstance(self.pdf, str | PathLike) else self.pdf,
         )
         self._check_tree()
         self._check_options()

@@ -3,7 +3,7 @@
 Each function takes, as keywords:
 
 - the arguments of `Process`, such as ``sqrt_s``, ``name``, ``met_resolution`` or ``recoil``, where
-  ``pdf`` may also be the path of an LHAPDF grid, and ``windows`` adds to the default ones;
+  ``windows`` adds to the default ones;
 - the parameters of its amplitude, such as ``mh`` or ``mt``;
 - ``transfer``, a transfer function or a table of its options for any visible's name.
 
@@ -12,7 +12,6 @@ Leptons are massless electrons or muons. Rates are those of one flavour for each
 
 import dataclasses
 import difflib
-import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -21,7 +20,6 @@ from etmiss.mem.amplitudes import diboson, drell_yan, top
 from etmiss.mem.amplitudes.interface import Amplitude
 from etmiss.mem.amplitudes.standard_model import DEFAULTS
 from etmiss.mem.particles import Decay, Invisible, Particle, Visible
-from etmiss.mem.pdf import PDF
 from etmiss.mem.process import Process
 from etmiss.mem.transfer import Gaussian, from_options
 
@@ -66,13 +64,15 @@ def ttbar_semileptonic(**options: Any) -> Process:
     return _build(tops, top.ttbar_semileptonic, options, balance="recoil")
 
 
-def slepton_pair(mn1: float = DEFAULTS["mn1"], **options: Any) -> Process:
+def slepton_pair(**options: Any) -> Process:
     """qq̄ → two sleptons of mass ``msl``, each to ``l+`` or ``l-`` and a neutralino of ``mn1``.
 
     |M|² does not fall with ŝ, so the maximum has √ŝ < 6 ``msl``.
     """
     sleptons = [
-        Decay(Visible(f"l{sign}"), Invisible(name, mn1), mass="msl", width="wsl", name=f"sl{sign}")
+        Decay(
+            Visible(f"l{sign}"), Invisible(name, "mn1"), mass="msl", width="wsl", name=f"sl{sign}"
+        )
         for sign, name in (("+", "n1"), ("-", "n2"))
     ]
     window = 0.0, 6 * options.get("msl", DEFAULTS["msl"])
@@ -139,8 +139,6 @@ def _build(
             raise InputError(f"{amplitude.name} has no option {key!r}; {hint}")
     arguments = defaults | {key: options[key] for key in keys if key in options}
     arguments["windows"] = defaults.get("windows", {}) | dict(options.get("windows", {}))
-    if isinstance(arguments.get("pdf"), str | os.PathLike):
-        arguments["pdf"] = PDF.from_lhapdf(arguments["pdf"])
     parameters = {key: options[key] for key in amplitude.parameters if key in options}
     process = Process(products, amplitude.with_parameters(**parameters), **arguments)
     transfers = {name: from_options(each) for name, each in options.get("transfer", {}).items()}

@@ -19,8 +19,6 @@ _SHIFTS = 8
 # No term falls further behind the largest than this factor, in case it hides a small peak.
 _MAX_LAG = 16
 _POINTS_TO_GIVE_UP = 1 << 15
-# Divided by rtol.
-_MOST_EVALUATIONS = 100_000
 # Negative values up to this share of a sum are taken for rounding.
 _ROUNDING = 1e-6
 # The variance of a pass falls about as this power of its size.
@@ -53,6 +51,7 @@ def integrate(
     usable: Any,
     seeds: Any,
     rtol: float,
+    max_evaluations: int,
     first_size: int,
     results: Any,
     faults: Any,
@@ -71,7 +70,8 @@ def integrate(
         evaluations = 0
         while True:
             term, size = _next_pass(terms, usable[event], channels, rtol, first_size)
-            if term < 0 or evaluations > _MOST_EVALUATIONS / rtol:
+            # Every term has its first passes, so that none is left out of the sum.
+            if term < 0 or (evaluations > max_evaluations and size > 4 * first_size):
                 break
             size = min(size, BATCH * sobol.high.shape[1])
             if size == first_size:
