@@ -46,7 +46,7 @@ SYSTEMATICS = [
         35,
         1000,
     ),
-    ("tt̄ ±10%, a peaked process", make.top_rate, 35, 2000),
+    ("tt̄ ±10%, a peaked process", make.top_rate, 100, 1000),
     (
         "Energies ±10% where 5% is declared, 1D, peak",
         partial(make.energy_scale, features=1, peak=PEAK, error=0.1),

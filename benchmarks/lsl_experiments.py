@@ -97,7 +97,7 @@ def energy_scale(random, features, peak=(0, 1), events=600, ratio=5, error=0.05,
     }
 
 
-def top_rate(random, events=3000, bump=0):
+def top_rate(random, events=12_000, bump=0):
     """The data have 10% more or less of a peaked process, which is a third of the background."""
 
     def processes(mean_events, factor):

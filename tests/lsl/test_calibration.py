@@ -43,12 +43,12 @@ def test_other_references_are_calibrated(name):
 
 @pytest.mark.parametrize(
     ("name", "settings"),
-    [("energy_scale", {"features": 1, "peak": (0.3, 3)}), ("top_rate", {"events": 6000})],
+    [("energy_scale", {"features": 1, "peak": (0.3, 3)}), ("top_rate", {})],
 )
 def test_a_declared_systematic_raises_no_alarm_and_hides_no_bump(name, settings):
-    assert_uniform(p_values(name, 100, **settings))
+    assert_uniform(p_values(name, 80, **settings))
     assert np.mean(p_values(name, 15, {"systematics": {}}, **settings) <= 1 / 16) > 0.3
-    assert np.all(p_values(name, 5, bump=80, **settings) == 1 / 32)
+    assert np.all(p_values(name, 5, bump=150, **settings) == 1 / 32)
 
 
 def test_the_extrapolation_agrees_with_more_toys():

@@ -16,8 +16,8 @@ _FIRST_STEP, _STEP_RATIO, _MOST_ROUNDS = 1.5, 2.5, 8
 # Events cross bin edges one at a time, so a derivative needs a step of this many fit errors.
 _STEP_IN_ERRORS = 3.0
 _CUTS_PER_ROUND, _FEWEST_EVENTS = 16, 20
-# The χ² that a cut must gain: for its own sake, and for each unit of the simulation's noise.
-_LEAST_GAIN, _GAIN_PER_NOISE = 0.3, 4.0
+# A cut must add this much χ² between a step up and a step down.
+_LEAST_GAIN = 0.3
 
 
 @dataclass(frozen=True)
@@ -76,16 +76,15 @@ class _BinnedModel:
         """Cut the bins where parameter k changes the yield, by more than the simulation's noise."""
         up, down = (self._sample(_moved(values, k, x)) for x in (step, -step))
         change = np.exp(values[0]) * np.r_[up.weights, -down.weights]
-        variances = (np.abs(change) + change**2) / 2
-        noise = np.sum(change**2) / 2 / variances.sum()
         self.bins = refined(
             self.bins,
             np.vstack([up.points, down.points]),
-            variances,
+            (np.abs(change) + change**2) / 2,
             change[:, None],
-            least_gain=lambda _: np.full(1, _LEAST_GAIN + _GAIN_PER_NOISE * noise),
+            least_gain=lambda _: np.full(1, _LEAST_GAIN),
             fewest_events=_FEWEST_EVENTS,
             most_cuts=_CUTS_PER_ROUND,
+            paired=True,
         )
         self._observed = self.bins.total(self._data)
 
@@ -110,16 +109,17 @@ class _BinnedModel:
             slopes[:, k] = (up - down) / (up + down) / steps[k]
         used = slopes * self._floating
         cost, values = self.with_best_yield(values)
-        for _ in range(10):
+        for _ in range(6):
             b, weight = self._yields(values)
             curvature = (used.T * b / (1 + weight)) @ used + np.diag(self._precision)
             curvature[0, 0] += not self._floating[0]
             gradient = (self._observed - b) / (1 + weight) @ used - self._precision * values
             step = np.linalg.solve(curvature, gradient)
-            if step @ gradient < 0.01:
+            if step @ gradient < 0.02:
                 break
             tried = (self.with_best_yield(values + x * step) for x in (1, 0.5, 0.2))
-            if (better := next((each for each in tried if each[0] < cost), None)) is None:
+            # The cost is rough, as events cross bin edges, so a slight rise is no reason to stop.
+            if (better := next((each for each in tried if each[0] < cost + 1), None)) is None:
                 break
             cost, values = better
         alone = np.diag(curvature) - curvature[0] ** 2 / curvature[0, 0]
