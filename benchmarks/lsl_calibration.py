@@ -1,13 +1,14 @@
 """How often lsl.search raises a false alarm, and how well it extrapolates.
 
-    python benchmarks/lsl_calibration.py {null,systematics,tail}
+    python benchmarks/lsl_calibration.py {null,systematics,tail,paper}
 
-Every experiment has its own data, its own reference and 199 toys. Each part takes 3 to 10
+Every experiment has its own data, its own reference and 199 toys. Each part takes up to 8
 CPU-minutes.
 """
 
 import argparse
 import dataclasses
+import itertools
 import warnings
 from functools import partial
 
@@ -113,25 +114,29 @@ def tail():
         }
         results = {name: lsl.search(**each, toys=1_000_000) for name, each in samples.items()}
         results["The three combined"] = lsl.combine(results)
-        for name, result in results.items():
-            statistic = np.quantile(result.toys, 1 - 1e-4)
+        for (name, result), p in itertools.product(results.items(), (1e-4, 1e-5)):
+            statistic = np.quantile(result.toys, 1 - p)
             sets = np.arange(200_000).reshape(-1, 1000)
             tails = [with_toys(result, rows, statistic).extrapolation for rows in sets]
             z, error = np.transpose([(each.significance, each.error) for each in tails])
-            yield (
-                name,
-                f"{-ndtri(1e-4):.2f}",
-                f"{z.mean():.2f}",
-                f"{z.std():.2f}",
-                f"{error.mean():.2f}",
-            )
+            yield name, *(f"{x:.2f}" for x in (-ndtri(p), z.mean(), z.std(), error.mean()))
 
     header = ["Reference", "Z from 10⁶ toys", "Extrapolated from 1,000", "Spread", "Stated error"]
     print_table(header, rows())
 
 
+def paper():
+    sigmas = []
+    for number in range(200):
+        random = np.random.default_rng([4, number])
+        data, reference, null = (make.falling(random, n, 4) for n in (1000, 10_000, 10_000))
+        scan = lsl.paper_scan(data, reference, 0.1, null=null, null_weights=0.1, workers=1)
+        sigmas.append(scan.uncalibrated_sigma)
+    print(f"Without a signal, the paper's σ passes 5 in {np.mean(np.array(sigmas) > 5):.0%}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (null, systematics, tail)}
+    parts = {part.__name__: part for part in (null, systematics, tail, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -118,6 +118,16 @@ def test_fixed_n_b_and_curves_agree_with_the_maximum():
     np.testing.assert_allclose(best.rho_max, (best.n_data - best.expected) / best.expected**0.5)
 
 
+@pytest.mark.parametrize("weighting", ["equal", "spread"])
+def test_large_spheres_equal_a_full_sort(weighting):
+    rng = np.random.default_rng(4)
+    data, reference = rng.exponential(size=(600, 3)), rng.exponential(size=(60_000, 3))
+    arguments = (data, reference, WEIGHTS[weighting](rng, 60_000) / 10)
+    curves = lsl.rho_curves(*arguments, rows=np.arange(30), max_fraction=0.6)
+    scores = lsl.score(*arguments, max_fraction=0.6)
+    np.testing.assert_allclose(scores.rho_max[:30], np.nanmax(curves.rho, axis=1), atol=1e-9)
+
+
 def test_named_columns_are_matched_by_name():
     rng = np.random.default_rng(3)
     data, reference = rng.normal(size=(50, 2)), rng.normal(size=(500, 2))

@@ -195,6 +195,15 @@ def test_toys_depend_on_the_seed_alone():
     assert np.mean(toys(seed=1) == expected) < 0.05
 
 
+def test_toys_on_a_dask_cluster_are_the_same():
+    distributed = pytest.importorskip("distributed")
+    data, reference = falling(6, 100, 600)
+    local = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
+        remote = lsl.search(data, reference, toys=200, executor=client.get_executor())
+    np.testing.assert_array_equal(remote.toys, lsl.search(data, reference, toys=200).toys)
+
+
 def test_channels_add_up_their_evidence():
     def channel(seed, **options):
         data, reference = falling(seed, 200, 2000, features=1)

@@ -109,9 +109,9 @@ def collect(blocks: Blocks, centres: Floats, reaches: Floats, bins: int, lists: 
     for i in range(len(near)):
         block, waiting = near[i], touched_by[i]
         while waiting:
-            c = np.uint64(lowest_bit(waiting))
+            c = lowest_bit(waiting)
             waiting &= waiting - 1
-            end = np.int64(c) * entries.shape[1] + counts[c]
+            end = c * entries.shape[1] + counts[c]
             found = append_inside(points, block, centres, c, reaches[c], per_bin[c], entries, end)
             counts[c] += found
             sources[c, used[c]], ends[c, used[c]] = block, counts[c]

@@ -59,7 +59,9 @@ def toy_distribution(
     # A strong signal lies so far out that the toys would shrink to one bin.
     shown = min(result.statistic, 3 * result.toys.max() + 1)
     edges = np.linspace(0, 1.05 * max(result.toys.max(), shown, 0.1), bins + 1)
-    label = f"Data: T = {result.statistic:.3g}{' (off scale)' if shown < result.statistic else ''}, "
+    label = (
+        f"Data: T = {result.statistic:.3g}{' (off scale)' if shown < result.statistic else ''}, "
+    )
     label += f"global p {'≤' if result.is_bound else '='} {result.p_value:.2g}"
     with styled_axes(ax) as axes:
         counts = np.histogram(result.toys, edges)[0]
@@ -106,13 +108,13 @@ def projection(
         if region is not None:
             found = result.regions[region]
             label = f"Region {region + 1}: {found.observed:,} observed, "
-            label += f"{found.expected:.4g} expected"
+            label += f"{found.expected:,.1f} expected"
             low, high = found.low[feature], found.high[feature]
             axes.axvspan(low, high, color=COLOURS[1], alpha=0.3, zorder=0, label=label)
         axes.set(xlabel=literal(feature), ylabel=_per_bin("Events", edges), yscale="log")
         axes.set(xlim=edges[[0, -1]], ylim=(0.05, 2 * max(along.observed.max(), expected.max(), 1)))
         add_headroom(axes, rows=4)
-        axes.legend(loc="upper right")
+        axes.legend(loc="upper right", frameon=True, framealpha=1, edgecolor="none")
     return axes
 
 
