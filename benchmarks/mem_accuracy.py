@@ -44,7 +44,7 @@ def against_the_truth(process, sample, count):
     half = total(lab).mass / 2
     beams = [Four(half, 0 * half, 0 * half, sign * half) for sign in (1, -1)]
     squared = process.amplitude([list(p) for p in (*to_collins_soper(lab, total(lab)), *beams)])
-    ((low, high),) = process.windows.values()
+    ((low, high),) = (map(process.value, window) for window in process.windows.values())
     inside = (2 * half > low - 0.01) & (2 * half < high + 0.01)
     truth = np.log(np.reshape(squared, (-1, count)).sum(axis=0))
     fit = mem.maximise(process, {"l+": finals[0], "l-": finals[2]}, finals[1] + finals[3])

@@ -18,7 +18,8 @@ SIZES = 1, 100, 1000
 FIRST_CALL = """
 import vector
 from etmiss import mem
-chi = mem.Discriminant(signal=mem.processes.higgs_ww(), backgrounds=[mem.processes.ww()], method="{}")
+signal, background = mem.processes.higgs_ww(), mem.processes.ww()
+chi = mem.Discriminant(signal=signal, backgrounds=[background], method="{}")
 chi({{n: vector.obj(pt=30, eta=0, phi=phi, mass=0) for n, phi in (("l+", 0), ("l-", 1))}},
     vector.obj(pt=50, phi=-2.6))
 """

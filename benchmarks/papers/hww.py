@@ -76,7 +76,8 @@ def comparison(results, yields):
             bins = [-0.5, 0.5, 1.5] if name == "Cuts" else 20
             g = stats.expected_interval(*scores[name], *weights, bins=bins).coupling
             kept = "" if name == "Cuts" else f"{found.background_kept:.1%}"
-            interval = f"{g.lower:.3f} to {g.upper:.3f}"
+            error = max(g.lower.error, g.upper.error)
+            interval = f"{g.lower.value:.3f} to {g.upper.value:.3f} (± {error:.4f})"
             yield smearing, name, f"{found.significance:.2f}", kept, interval
 
 
@@ -92,6 +93,7 @@ def draw(results, out):
     }
     ax = plot.roc({name: stats.roc(*pair) for name, pair in curves.items()}, ax=axes[1, 1])
     ax.plot(*np.divide(PAPER_TABLE["true MET"], PAPER_YIELDS).T, "ko", label="The paper's Table 1")
+    ax.lines[0].remove()
     ax.set_ylim(0, 0.5)
     ax.legend(loc="upper left", frameon=False)
     figure.savefig(out / "hww.png", dpi=80)

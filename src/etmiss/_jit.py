@@ -44,8 +44,8 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **OPTIONS)
-    return cast(Function, jit(function))
+    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def callback(function: Callable[..., Any], signature: Any, **options: Any) -> Any:

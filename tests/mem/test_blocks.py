@@ -23,8 +23,8 @@ BLIND = mem.transfer.Custom(
     lambda measured, true: measured * np.exp(-measured / TEMPERATURE) / TEMPERATURE**2
 )
 
-# In a tree, "n…" is invisible, "l…" exact, "j…" BLIND and "g…" GAUSSIAN. A resonance is a tuple that
-# starts with its name. A step is (kind, bodies, masses, whether it uses the MET).
+# In a tree, "n…" is invisible, "l…" exact, "j…" BLIND and "g…" GAUSSIAN. A resonance is a
+# tuple that starts with its name. A step is (kind, bodies, masses, whether it uses the MET).
 BLOCKS = {
     "two visible magnitudes": (["j1", "j2", "l"], [(Solve, "j1 j2", "", True)]),
     "one invisible": ([("A", "l1", "n"), "l2"], [(Longitudinal, "n", "A", True)]),

@@ -181,3 +181,13 @@ def test_a_scan_recovers_the_top_mass_without_recompiling(top_pairs):
         mem.best_fit(masses[:2], scan.log_weight[:, :2])
     with pytest.raises(InputError, match="no parameter 'mtop'"):
         mem.scan(process, *top_pairs(1), parameter="mtop", values=masses)
+
+
+def test_a_cutoff_is_a_cut_on_the_mass(higgs, dimuons):
+    def near(p):
+        return abs((p["l+"] + p["nu"] + p["l-"] + p["nu~"]).mass - 125) < 300 * higgs.value("wh")
+
+    events = dimuons("background", 12)
+    cut = weight(mem.processes.higgs_ww(cutoff=math.inf, cuts=near), *events)
+    assert 0 < np.count_nonzero(cut) < len(cut)
+    np.testing.assert_allclose(weight(higgs, *events), cut, rtol=0.01)

@@ -110,3 +110,8 @@ def test_bad_settings_are_refused(ww, dimuons):
         mem.maximise(ww, *events, restarts=10**9)
     with pytest.raises(InputError, match="did you mean 'sqrt_s'"):
         mem.processes.ww(sqrts=14000)
+
+
+def test_the_window_follows_the_higgs_mass(higgs, dimuons):
+    fit = mem.maximise(higgs.with_parameters(mh=140), *dimuons("signal", 3))
+    np.testing.assert_allclose(fit.mass["H"], 140)

@@ -35,8 +35,8 @@ class Program:
         """Results (n, outputs) at points (n, inputs), each with its own first parameters."""
         leading = np.empty((len(points), 0)) if leading is None else leading
         results = np.empty((len(points), self.outputs))
-        arrays = (np.ascontiguousarray(array, dtype=float) for array in (points, leading))
-        _run_each(self.address, self.memory.copy(), *arrays, results)
+        points, leading = (np.ascontiguousarray(each, dtype=float) for each in (points, leading))
+        _run_each(self.address, self.memory.copy(), points, leading, results)
         return results
 
 

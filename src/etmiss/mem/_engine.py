@@ -13,6 +13,7 @@ from etmiss.mem import _integrand
 from etmiss.mem._kernels.terms import Programs
 from etmiss.mem._plan import Channel, plan
 from etmiss.mem._point import Kind, Point
+from etmiss.mem._steps import Longitudinal, Pair
 from etmiss.mem._tree import build_tree
 from etmiss.mem.process import Process
 
@@ -22,13 +23,24 @@ class Engine:
 
     def __init__(self, process: Process, rtol: float | None, *, measured: bool = True) -> None:
         self.process = process
-        root = build_tree(process, windows=rtol is None, measured=measured)
+        self._root = root = build_tree(process, windows=rtol is None, measured=measured)
         self.channels = plan(process, root, search=rtol is None)
         self.points = [_integrand.build_point(process, root, each, rtol) for each in self.channels]
         self.dimensions = max(len(point.coordinates) for point in self.points)
         self.continuous = sum(c.kind is not Kind.DISCRETE for c in self.points[0].coordinates)
         self.compiled: list[Program] = []
         self._momenta = functools.cache(self._compile_momenta)
+
+    @property
+    def has_exact_ranges(self) -> bool:
+        """Whether an event with any solution has one at nearly every point of a channel."""
+        steps, (_, *inner) = self.channels[0].steps, self._root.walk()
+        return (
+            [type(step) for step in steps] in ([Pair], [Longitudinal])
+            and not any(node.narrow or node.has_window for node in inner)
+            and self.process.cuts is None
+            and self.process.met_resolution is None
+        )
 
     def _compile_momenta(self, channel: int) -> Program:
         return _integrand.momenta(self.points[channel])

@@ -136,7 +136,7 @@ def seeds(events: Events, seed: int) -> NDArray[np.uint32]:
     """A random seed from each event's own bits, so that neither order nor chunks matter."""
     bits = np.ascontiguousarray(events.rows[:, 0]).view(np.uint32).astype(np.uint64)
     factors = np.random.SeedSequence(seed).generate_state(bits.shape[1], np.uint64)
-    return ((bits * factors).sum(axis=1) >> np.uint64(32)).astype(np.uint32)
+    return np.asarray((bits * factors).sum(axis=1) >> np.uint64(32), np.uint32)
 
 
 def status(events: Events, solved: Any, converged: Any) -> NDArray[np.int8]:

@@ -43,7 +43,7 @@ def build_point(process: Process, root: Node, channel: Channel, rtol: float | No
         _measurement.weigh_imbalance(point)
 
     for node in root.walk():
-        if node.children and node not in point.drawn and node.window != (0.0, math.inf):
+        if node.children and node not in point.drawn and node.has_window:
             low, high = map(point.tape.parameter, node.window)
             point.require(
                 (point.known_part(node).mass > low) & (point.known_part(node).mass < high)

@@ -14,7 +14,8 @@ from etmiss.mem.process import Process
 
 def direction(point: Point, visible: Node) -> Four:
     measured = point.measured[visible.name]
-    return Four(0.0, measured.px, measured.py, measured.pz) / measured.p
+    size = measured.p
+    return Four(0.0, measured.px / size, measured.py / size, measured.pz / size)
 
 
 def place_exact(point: Point, visible: Node) -> None:

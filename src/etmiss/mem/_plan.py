@@ -80,8 +80,10 @@ def _off_peak_choices(root: Node) -> list[frozenset[Node]]:
     """Where products outweigh their parent, as in H → WW, one of them all is off its peak."""
     choices = []
     for parent in root.walk():
-        if parent.width and sum(child.usual_mass for child in parent.children) > parent.mass:
-            choices += [node for node in parent.walk() if node.width and node.fixed_mass is None]
+        needed = sum(child.usual_mass for child in parent.children)
+        if parent.width and needed > parent.mass:
+            free = [node for node in parent.walk() if node.width and node.fixed_mass is None]
+            choices += [node for node in free if node is not parent or node.window[1] > needed]
     return [frozenset([node]) for node in dict.fromkeys(choices)] or [frozenset()]
 
 
@@ -175,7 +177,7 @@ class _Planner:
     def _gain(self, node: Node) -> float:
         if node.fixed_mass is not None:
             return _REQUIRED
-        window = _FAVOURED / 2 if node.window != (0.0, math.inf) else 0.0
+        window = _FAVOURED / 2 if node.has_window else 0.0
         if node.width and node not in self.off_peak:
             return window + math.log1p(node.mass / node.width)
         return window

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,7 +128,7 @@ class Point:
         least, most = node.threshold, self.process.sqrt_s
         if node.fixed_mass is None:
             least, most = max(least, node.window[0]), min(most, node.window[1])
-        parameter = self.tape.parameter
+        parameter: Callable[[float], Real] = self.tape.parameter
         return np.maximum(parameter(least**2), low), np.minimum(parameter(most**2), high)
 
     def _on_peak(self, node: Node) -> bool:

@@ -90,7 +90,7 @@ class Solve(Step):
         """How far roots may be tempered: well within what widths and resolutions blur anyway."""
         widths = [node.width / node.mass for node in self.masses if node.width]
         widths += [body.resolution for node in self.masses for body in node.bodies]
-        return 1.4 * math.sqrt(min(max(widths), 0.1)) * min(rtol / 0.01, 1.0) ** 0.25 + 1e-9
+        return 1.4 * math.sqrt(min(max(widths), 0.1)) * math.pow(min(rtol / 0.01, 1.0), 0.25) + 1e-9
 
     def _equations(self, point: Point) -> tuple[list["_Equation"], list["_Equation"]]:
         """Linear ones are vector·Σp = value, and quadratic ones (vector + Σp)² = value."""

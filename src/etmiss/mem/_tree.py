@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from etmiss.errors import PlanError
 from etmiss.mem.particles import Decay, Particle, Visible
 from etmiss.mem.process import TOTAL, Process
 from etmiss.mem.transfer import Transfer
@@ -47,6 +48,10 @@ class Node:
         return 0 < self.width < NARROW * self.mass
 
     @property
+    def has_window(self) -> bool:
+        return self.window != (0.0, math.inf)
+
+    @property
     def resolution(self) -> float:
         """The typical relative width of the transfer function."""
         if self.transfer is None:
@@ -82,7 +87,9 @@ def build_tree(process: Process, *, windows: bool, measured: bool = True) -> Nod
             children = [convert(product, mass) for product in particle.products]
             node = _group(particle.name, children, mass)
             width = process.value(particle.width)
-            return limited(dataclasses.replace(node, mass=mass, width=width), particle.name)
+            window = max(mass - particle.cutoff * width, 0.0), mass + particle.cutoff * width
+            node = dataclasses.replace(node, mass=mass, width=width, window=window)
+            return limited(node, particle.name)
         if measured and isinstance(particle, Visible):
             return Node(particle.name, mass=mass, measured=True, transfer=particle.transfer)
         return Node(particle.name, mass=mass, parent_mass=parent_mass)
@@ -90,10 +97,13 @@ def build_tree(process: Process, *, windows: bool, measured: bool = True) -> Nod
     def limited(node: Node, name: str) -> Node:
         if not windows or name not in process.windows:
             return node
-        low, high = process.windows[name]
-        return dataclasses.replace(
-            node, window=(max(low, node.window[0]), min(high, node.window[1]))
-        )
+        low, high = map(process.value, process.windows[name])
+        if low > node.window[1] or high < node.window[0]:
+            raise PlanError(
+                f"the window on {name} lies outside the range {node.window} of its mass"
+            )
+        window = max(low, node.window[0]), min(high, node.window[1])
+        return dataclasses.replace(node, window=window)
 
     products = [convert(product, TYPICAL_MASS) for product in process.products]
     return limited(products[0] if len(products) == 1 else _group(TOTAL, products), TOTAL)

@@ -139,7 +139,7 @@ class Discriminant:
         )
         if len(scales) != len(names) or not all(0 < value < math.inf for value in values):
             raise InputError(f"scales needs a positive number for each of {names}, not {scales}")
-        return np.log(np.array(values, dtype=float))
+        return np.array([math.log(value) for value in values])
 
 
 def _ignores_met(process: Process) -> bool:

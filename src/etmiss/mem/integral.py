@@ -75,7 +75,9 @@ def cross_section(process: Process, *, rtol: float = 1e-3, seed: int = 0) -> Cro
     """
     check_rtol(rtol)
     # No particle counts as measured here, so only the sign of the charge is read from the event.
-    unread = {(name, x): np.ones(1) for name in process.visible_names for x in _events.COMPONENTS}
+    unread: _events.Columns = {
+        (name, x): np.ones(1) for name in process.visible_names for x in _events.COMPONENTS
+    }
     rows, usable, objects = _events.arrange(process, unread)
     once = (objects == objects[0]).all(axis=1)
     events = _events.Events(np.ascontiguousarray(rows[:, once]), usable[:, once], objects[once])
@@ -136,9 +138,14 @@ class Integral:
         return structured(len(value), fields)
 
 
-def _first_size(engine: _engine.Engine) -> int:
-    """The points of each shift in a first pass. More dimensions need more to shape the grids."""
-    return 16 if engine.dimensions <= 4 else 64
+def _budget(engine: _engine.Engine, rtol: float, max_evaluations: int | None) -> vegas.Budget:
+    return vegas.Budget(
+        float(rtol),
+        int(max_evaluations or _PATIENCE / rtol),
+        # More dimensions need more points to shape their grids.
+        first_size=16 if engine.dimensions <= 4 else 64,
+        size_to_give_up=32 if engine.has_exact_ranges else 4096,
+    )
 
 
 def _integrate(
@@ -156,9 +163,7 @@ def _integrate(
         events.rows,
         np.ascontiguousarray(events.usable),
         _events.seeds(events, seed),
-        float(rtol),
-        int(max_evaluations or _PATIENCE / rtol),
-        _first_size(engine),
+        _budget(engine, rtol, max_evaluations),
         results,
         faults,
     )

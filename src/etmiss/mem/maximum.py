@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ class Maximum:
     def __post_init__(self) -> None:
         for name, limit in (("restarts", MAX_RESTARTS), ("effort", MAX_EFFORT)):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+            if value is not None and not (isinstance(value, int | np.integer) and value >= 1):
                 raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
             if value is not None and value > limit:
                 raise LimitError(f"{name}={value} is over the limit of {limit}")
@@ -143,7 +142,7 @@ def _restart(
         terms = np.flatnonzero(np.repeat(events.usable[event], channels))
         origins = np.random.default_rng(own_seed).random((restarts, engine.dimensions))
         for term, origin in zip(
-            np.resize(terms, restarts * bool(len(terms))), origins, strict=False
+            np.resize(terms, restarts * bool(len(terms))).tolist(), origins, strict=False
         ):
             fitter.start(programs, events.rows[event], term, origin, factor)
             if fitter.start_is_physical():
@@ -174,8 +173,7 @@ def _describe(
         "status": _events.status(events, solved, converged),
         "invisible": {particle.name: vectors[particle.name] for particle in process.invisibles},
         "visible": {name: vectors[name] for name in process.visible_names},
-        "mass": {decay.name: mass(decay) for decay in process.decays},
+        "mass": {**{d.name: mass(d) for d in process.decays}, TOTAL: mass(*process.products)},
         "assignment": dict(zip(process.visible_names, objects.T.astype(np.int8), strict=True)),
     }
-    fields["mass"][TOTAL] = mass(*process.products)
     return structured(len(solved), fields)

@@ -1,5 +1,6 @@
 """The parts of a decay tree."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
@@ -57,22 +58,34 @@ class Decay:
         In GeV, or names of parameters of the amplitude. With names, the two can't disagree.
     name
         Its key in a fit's ``mass`` and in ``windows``. By default, the products' names.
+    cutoff
+        The number of widths from its mass beyond which it no longer counts as this process.
     """
 
     products: tuple["Particle", ...]
     mass: float | str
     width: float | str
     name: str
+    cutoff: float
 
     def __init__(
-        self, *products: "Particle", mass: float | str, width: float | str, name: str | None = None
+        self,
+        *products: "Particle",
+        mass: float | str,
+        width: float | str,
+        name: str | None = None,
+        cutoff: float = math.inf,
     ) -> None:
         if len(products) < 2 or not all(isinstance(product, Particle) for product in products):
             raise PlanError(
                 f"a Decay needs two or more of Visible, Invisible and Decay; got {products}"
             )
+        if not cutoff > 0:
+            raise PlanError(
+                f"the cutoff of a Decay must be a positive number of widths, not {cutoff}"
+            )
         name = name or f"({' '.join(product.name for product in products)})"
-        self.__dict__.update(products=products, mass=mass, width=width, name=name)
+        self.__dict__.update(products=products, mass=mass, width=width, name=name, cutoff=cutoff)
 
 
 Particle: TypeAlias = Visible | Invisible | Decay

@@ -42,7 +42,7 @@ class Process:
         at the mass of the heaviest product.
     windows
         Ranges of mass in GeV that bind `maximise` only, by a resonance's name or ``"total"`` for
-        √ŝ. Equal ends fix the mass.
+        √ŝ. An end may be a parameter's name, and equal ends fix the mass.
     cuts
         A condition on the true momenta in the laboratory, written as for NumPy arrays, such as
         ``lambda p: (p["l+"].pt > 10) & (abs(p["l+"].eta) < 2.5)``.
@@ -63,7 +63,7 @@ class Process:
     name: str = ""
     pdf: Any = None
     scale: float | None = None
-    windows: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    windows: Mapping[str, Sequence[float | str]] = field(default_factory=dict)
     cuts: Callable[[Mapping[str, Four]], Real] | None = None
     met_resolution: Any = None
     balance: Literal["met", "recoil"] = "met"
@@ -146,8 +146,8 @@ class Process:
 
         def changed(particle: Particle) -> Particle:
             if isinstance(particle, Decay):
-                products, mass, width = particle.products, particle.mass, particle.width
-                return Decay(*map(changed, products), mass=mass, width=width, name=particle.name)
+                arguments = dict(vars(particle))
+                return Decay(*map(changed, arguments.pop("products")), **arguments)
             if isinstance(particle, Visible) and particle.name in transfers:
                 return dataclasses.replace(particle, transfer=transfers[particle.name])
             return particle
@@ -187,7 +187,7 @@ class Process:
         for name, window in self.windows.items():
             if name not in known:
                 raise InputError(f"there is no {name!r} to put a window on; choose from {known}")
-            if np.shape(window) != (2,) or not 0 <= window[0] <= window[1]:
+            if np.shape(window) != (2,) or not 0 <= self.value(window[0]) <= self.value(window[1]):
                 raise InputError(f"the window on {name} must be (low, high) in GeV, not {window}")
         if self.balance not in ("met", "recoil"):
             raise InputError(f"balance must be 'met' or 'recoil', not {self.balance!r}")

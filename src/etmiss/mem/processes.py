@@ -26,11 +26,14 @@ from etmiss.mem.transfer import Gaussian, from_options
 _JET = Gaussian(0.1)
 
 
-def higgs_ww(**options: Any) -> Process:
-    """gg → H → WW* → ℓ⁺ν ℓ⁻ν̄, with the visibles ``l+`` and ``l-``. The maximum has √ŝ = m_H."""
-    higgs = Decay(*_leptonic_ws(), mass="mh", width="wh", name="H")
-    mass = options.get("mh", DEFAULTS["mh"])
-    return _build([higgs], diboson.higgs_ww, options, windows={"H": (mass, mass)})
+def higgs_ww(cutoff: float = 300.0, **options: Any) -> Process:
+    """gg → H → WW* → ℓ⁺ν ℓ⁻ν̄, with the visibles ``l+`` and ``l-``. The maximum has √ŝ = m_H.
+
+    The signal is the resonance, within ``cutoff`` widths. Far off shell, the amplitude would need
+    the full top loop and its interference with gg → WW.
+    """
+    higgs = Decay(*_leptonic_ws(), mass="mh", width="wh", name="H", cutoff=cutoff)
+    return _build([higgs], diboson.higgs_ww, options, windows={"H": ("mh", "mh")})
 
 
 def ww(**options: Any) -> Process:
@@ -56,10 +59,10 @@ def ttbar_semileptonic(**options: Any) -> Process:
     The jets may come in any order, and are measured as in `ttbar_dilepton`. Their ``btag`` and the
     lepton's ``charge`` are used if they are there.
     """
-    light = [Visible(name, transfer=_JET, permute="jet", btag=False) for name in ("q1", "q2")]
+    q1, q2 = [Visible(name, transfer=_JET, permute="jet", btag=False) for name in ("q1", "q2")]
     tops = [
         _top(_b("b_lep"), _w(Visible("l", charge=+1), Invisible("nu"), "W_lep"), "t_lep"),
-        _top(_b("b_had"), _w(*light, "W_had"), "t_had"),
+        _top(_b("b_had"), _w(q1, q2, "W_had"), "t_had"),
     ]
     return _build(tops, top.ttbar_semileptonic, options, balance="recoil")
 

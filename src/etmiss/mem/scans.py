@@ -79,7 +79,7 @@ def scan(
 
 def _side_by_side(integrals: Sequence[Integral], columns: _events.Columns) -> NDArray[np.void]:
     results = np.stack([integral(columns) for integral in integrals], axis=1)
-    return structured(len(results), {name: results[name] for name in results.dtype.names})
+    return structured(len(results), {name: results[name] for name in results.dtype.names or ()})
 
 
 def best_fit(values: Sequence[float], log_weight: Any) -> BestFit:

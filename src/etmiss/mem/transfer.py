@@ -118,7 +118,7 @@ class Binned(Transfer):
         axes = self.histogram.axes
         centres = axes[0].centers if len(axes) == 2 else np.zeros(1)
         true = np.linspace(centres[0], max(centres[-1], centres[0] + 1), self._NODES[0])
-        ratio = np.linspace(*axes[-1].edges[[0, -1]], self._NODES[1])
+        ratio = np.linspace(axes[-1].edges[0], axes[-1].edges[-1], self._NODES[1])
         slices = np.atleast_2d(self.histogram.values()) / axes[-1].widths
         slices = np.array([np.interp(ratio, axes[-1].centers, row) for row in slices])
         slices /= np.trapezoid(slices, ratio)[:, None]

@@ -38,7 +38,8 @@ class Circle:
     def at_angle(self, origin: Four, cos: Real, sin: Real) -> Four:
         """The momentum at an azimuth, counted from the direction of ``origin``."""
         along, across = self._axes(origin)
-        return self.centre + along * (self.radius * cos) + across * (self.radius * sin)
+        momentum: Four = self.centre + along * (self.radius * cos) + across * (self.radius * sin)
+        return momentum
 
     def at_product(self, third: Four, draw: DrawRoot) -> tuple[Four, Real]:
         """The momentum with a chosen S·q = A + B cos φ, and dφ / d(S·q). Two roots: ±φ."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.np.numpy_support import carray
 
 from etmiss._jit import callback, helper, kernel
 from etmiss._simd.program import LANES, run
@@ -59,7 +60,7 @@ def _evaluate(state: Any, z: Any) -> float:
             state.points[row, lane] = x
     run(
         state.address,
-        numba.carray(_pointer(state.memory), 1, np.float64),
+        carray(_pointer(state.memory), 1, np.float64),
         state.points,
         state.values,
         LANES,
@@ -74,8 +75,8 @@ def _evaluate(state: Any, z: Any) -> float:
 
 def _objective(count: int, parameters: Any) -> float:
     # MIGRAD passes nothing but its parameters, so the last, fixed one is the state's address.
-    state = numba.carray(_pointer(int(parameters[count - 1])), 1, STATE)[0]
-    return _evaluate(state, numba.carray(parameters, count - 1))
+    state = carray(_pointer(int(parameters[count - 1])), 1, STATE)[0]
+    return _evaluate(state, carray(parameters, count - 1))
 
 
 @functools.cache

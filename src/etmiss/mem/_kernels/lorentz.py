@@ -41,7 +41,7 @@ class Four:
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: Real) -> "Four":
-        return self * (1 / divisor)
+        return self.__mul__(1 / divisor)
 
     def __matmul__(self, other: "Four") -> Real:
         return self.e * other.e - self.px * other.px - self.py * other.py - self.pz * other.pz

@@ -132,7 +132,7 @@ def _descend(
     factor: Any,
 ) -> int:
     """Let the starts race downhill, and return the winner. One that meets a fault wins at once."""
-    values, winner = starts.values, np.argmin(starts.values[:count])
+    values, winner = starts.values, int(np.argmin(starts.values[:count]))
     gains, running = np.full(count, np.inf), count * (len(factor) > 0)
     for _ in range(_MAX_ITERATIONS):
         if not running or np.isnan(values[winner]):
@@ -157,7 +157,7 @@ def _descend(
                 for i in range(len(factor)):
                     for j in range(i + 1):
                         factor[i, j] = work.factors[i, j, 0]
-    return int(winner)
+    return winner
 
 
 @helper

@@ -18,7 +18,6 @@ BATCH = 128
 _SHIFTS = 8
 # No term falls further behind the largest than this factor, in case it hides a small peak.
 _MAX_LAG = 16
-_POINTS_TO_GIVE_UP = 1 << 15
 # Negative values up to this share of a sum are taken for rounding.
 _ROUNDING = 1e-6
 # The variance of a pass falls about as this power of its size.
@@ -31,6 +30,16 @@ class Sobol(NamedTuple):
 
     low: Any
     high: Any
+
+
+class Budget(NamedTuple):
+    """Sizes are the points of one shift in one pass."""
+
+    rtol: float
+    max_evaluations: int
+    first_size: int
+    size_to_give_up: int
+    """How far to look for a first physical point."""
 
 
 class _Estimates(NamedTuple):
@@ -50,9 +59,7 @@ def integrate(
     events: Any,
     usable: Any,
     seeds: Any,
-    rtol: float,
-    max_evaluations: int,
-    first_size: int,
+    budget: Budget,
     results: Any,
     faults: Any,
 ) -> None:
@@ -69,12 +76,12 @@ def integrate(
         terms = _Estimates(table[0], table[1], table[2], table[3], table[4])
         evaluations = 0
         while True:
-            term, size = _next_pass(terms, usable[event], channels, rtol, first_size)
+            term, size = _next_pass(terms, usable[event], channels, budget)
             # Every term has its first passes, so that none is left out of the sum.
-            if term < 0 or (evaluations > max_evaluations and size > 4 * first_size):
+            if term < 0 or (evaluations > budget.max_evaluations and size > 4 * budget.first_size):
                 break
             size = min(size, BATCH * sobol.high.shape[1])
-            if size == first_size:
+            if size == budget.first_size:
                 for row in range(dimensions):
                     grid.reset(grids[term, row])
             address, memory = load(programs, events[event], term)
@@ -104,14 +111,13 @@ def _merged(old: float, new: float, share: float) -> float:
 
 
 @helper
-def _next_pass(
-    terms: _Estimates, usable: Any, channels: int, rtol: float, first_size: int
-) -> tuple[int, int]:
+def _next_pass(terms: _Estimates, usable: Any, channels: int, budget: Budget) -> tuple[int, int]:
     """The term that gains most for its cost and the size of its pass, or −1 when all is done."""
+    rtol, first_size = budget.rtol, budget.first_size
     total, largest = terms.mean.sum(), terms.size.max()
     least = max(2 * first_size, largest // _MAX_LAG)
     if total == 0.0 and largest >= least:
-        least = _POINTS_TO_GIVE_UP // _SHIFTS
+        least = budget.size_to_give_up
     chosen, gain = -1, 0.0
     for term, size in enumerate(terms.size):
         if usable[term // channels]:
@@ -155,7 +161,7 @@ def _pass(
                 for row in range(dimensions):
                     squares[row, bins[row, column]] += weight * weight
             if not total >= (1 - _ROUNDING) * magnitude:
-                column = np.argmin(values[0])
+                column = int(np.argmin(values[0]))
                 for row in range(dimensions):
                     fault[row] = points[row, column]
                 return np.nan, np.nan

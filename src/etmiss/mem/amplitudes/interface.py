@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numba
 import numpy as np
+from numba.np.numpy_support import carray
 from numpy.typing import ArrayLike
 
 from etmiss._jit import OPTIONS
@@ -134,10 +135,8 @@ def _c_function(function: Callable[..., Any], particles: int, groups: int, *name
     def evaluate(momenta: Any, parameters: Any, results: Any) -> None:
         # What is raised can't leave a C function. The results then stay NaN, which is reported.
         try:
-            values = compiled(
-                numba.carray(momenta, (particles, 4)), numba.carray(parameters, 1, layout)[0]
-            )
-            numba.carray(results, groups)[:] = values
+            values = compiled(carray(momenta, (particles, 4)), carray(parameters, 1, layout)[0])
+            carray(results, groups)[:] = values
         except Exception:  # noqa: BLE001
             return
 
