@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from etmiss import plot
 from etmiss.analysis._headlines import of_channel
 from etmiss.analysis._limit import LimitResult
+from etmiss.analysis._samples import SampleResult
 from etmiss.analysis._search import LslResult
 from etmiss.analysis.results import Results
 
@@ -34,11 +35,18 @@ def figures(results: Results) -> list[Figure]:
         *(_weights(results) if results.config.mem else ()),
         *(_lsl(results.lsl) if results.lsl else ()),
     ]
-    if cutflows := {name: sample.cutflow for name, sample in results.samples.items()}:
-        plans.append(
-            ("cutflow", "Yields after each cut", functools.partial(plot.cutflow, cutflows))
-        )
+    cutflows = {name: _yields_after_cuts(sample) for name, sample in results.samples.items()}
+    plans.append(("cutflow", "Yields after each cut", functools.partial(plot.cutflow, cutflows)))
     return [Figure(name, caption, _png(draw)) for name, caption, draw in plans]
+
+
+def _yields_after_cuts(sample: SampleResult) -> dict[str, float]:
+    """A lone channel's cuts follow on from the shared ones. Several would branch."""
+    steps = list(sample.cutflow.steps)
+    if len(sample.channels) == 1:
+        (channel,) = sample.channels.values()
+        steps += channel.steps[1:]
+    return {step.name: step.weight for step in steps}
 
 
 def _png(draw: Callable[..., Any]) -> bytes:

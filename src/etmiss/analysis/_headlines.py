@@ -69,7 +69,7 @@ def _lsl(lsl: LslResult) -> Lines:
         if search and search.regions and search.p_value <= _WORTH_A_LOOK:
             region = search.regions[0]
             place = ", ".join(
-                f"{x} {region.low[x]:.3g} to {region.high[x]:.3g}" for x in region.low
+                f"{x} {_short(region.low[x])} to {_short(region.high[x])}" for x in region.low
             )
             counts = f"{region.observed:,} events, {region.expected:,.1f} expected"
             yield of_channel("LSL region", name, lsl.channels), f"{counts}, at {place}"
@@ -85,3 +85,8 @@ def _combined_or_each(lsl: LslResult, label: str, combined: Any, part: str) -> l
         return [(f"{label}, combined", combined)]
     found = {name: getattr(channel, part) for name, channel in lsl.channels.items()}
     return [(of_channel(label, name, found), each) for name, each in found.items() if each]
+
+
+def _short(value: float) -> str:
+    """Three digits, and no exponent for the thousands."""
+    return f"{float(f'{value:.3g}'):g}"

@@ -39,10 +39,9 @@ def load(source: Source) -> Config:
     etmiss.errors.ConfigError: config: samples.2018: unknown key 'file'; did you mean 'files'?
     """
     document: Any
-    if isinstance(source, Config):
-        name, folder, document = "config", Path(), source.model_dump(exclude_unset=True)
-    elif isinstance(source, Mapping):
-        name, folder, document = "config", Path(), dict(source)
+    if isinstance(source, Config | Mapping):
+        name, folder = "config", Path()
+        document = source if isinstance(source, Config) else dict(source)
     else:
         path = Path(source).expanduser()
         name, folder, document = str(path), path.parent, {"title": path.stem} | _parse(path)

@@ -39,7 +39,7 @@ class Region:
             masks = {
                 f"{self.preset}: {label}": cut for label, cut in preset.cuts(variables).items()
             }
-            values = {name: ak.to_numpy(variables[name]) for name in preset.features}
+            values = {f"{name} [GeV]": ak.to_numpy(variables[name]) for name in preset.features}
         values |= {name: evaluate(text, events) for name, text in self.values.items()}
         stacked = np.array(list(values.values()))
         usable = (np.isfinite(stacked) if self.finite else ~np.isnan(stacked)).all(axis=0)
