@@ -10,13 +10,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 from _measure import ROOT, print_table
 from _mem_events import dimuons
-from hww_discriminants import FOLDS, OTHERS, chi
+from hww_discriminants import FOLDS, OTHERS, boosted_trees, chi
 
 import etmiss
 from etmiss import kinematics, plot, stats
 
 LUMINOSITY = 30_000  # pb⁻¹
 SMEARINGS = {"true MET": 0.0, "10% smearing": 0.1}
+CEILING = "Boosted trees that also see χ"
 PAPER_YIELDS = 327, 11_451
 # Signal and background after the veto of zero weights, χ > 10 and χ > 31.
 PAPER_TABLE = {
@@ -41,7 +42,11 @@ def compute(samples, resolution, out, resume):
     """Arrays by name, each as a pair for the signal and the background sample."""
     samples = [(visible, kinematics.smear_met(met, resolution)) for visible, met in samples]
     scores = {}
-    for name, method in {"Maximum": maxima, **OTHERS}.items():
+
+    def trees_with_chi(samples):
+        return boosted_trees(samples, [scores["Integral"], scores["Integral, analytic recoil"]])
+
+    for name, method in {"Maximum": maxima, **OTHERS, CEILING: trees_with_chi}.items():
         file = out / f"{name}, {resolution}.npz"
         if not (resume and file.exists()):
             np.savez(file, *method(samples))
@@ -70,7 +75,7 @@ def table_1(results):
 
 def comparison(results, yields):
     for smearing, scores in results.items():
-        for name in ("Maximum", *OTHERS):
+        for name in ("Maximum", *OTHERS, CEILING):
             weights = [total / len(x) for total, x in zip(yields, scores[name], strict=True)]
             found = stats.separation(*scores[name], *weights, folds=FOLDS)
             bins = [-0.5, 0.5, 1.5] if name == "Cuts" else 20
@@ -96,7 +101,7 @@ def draw(results, out):
     ax.lines[0].remove()
     ax.set_ylim(0, 0.5)
     ax.legend(loc="upper left", frameon=False)
-    figure.savefig(out / "hww.png", dpi=80)
+    figure.savefig(out / "hww.png", dpi=75)
 
 
 def main():

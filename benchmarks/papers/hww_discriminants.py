@@ -67,9 +67,10 @@ def labelled(samples):
     return np.vstack(features), np.repeat([True, False], [len(x) for x in features])
 
 
-def boosted_trees(samples):
-    """14 kinematic variables and the recoil's pT."""
+def boosted_trees(samples, extra=()):
+    """14 kinematic variables, the recoil's pT, and any further scores."""
     features, is_signal = labelled(samples)
+    features = np.column_stack([features, *(np.concatenate(pair).clip(-50, 50) for pair in extra)])
     trees = HistGradientBoostingClassifier(learning_rate=0.05, max_iter=500, random_state=1)
     folds = StratifiedKFold(FOLDS, shuffle=True, random_state=1)
     scores = cross_val_predict(trees, features, is_signal, cv=folds, method="decision_function")

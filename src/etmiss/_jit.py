@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 import platformdirs
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,12 +58,13 @@ def callback(function: Callable[..., Any], signature: Any, **options: Any) -> An
 @contextmanager
 def _cached_with_its_imports(function: Callable[..., Any]) -> Iterator[None]:
     config: Any = numba.config
-    previous = config.CACHE_DIR
-    config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(function.__module__))
-    try:
-        yield
-    finally:
-        config.CACHE_DIR = previous
+    with global_compiler_lock:
+        previous = config.CACHE_DIR
+        config.CACHE_DIR = str(cache_folder() / "kernels" / _digest(function.__module__))
+        try:
+            yield
+        finally:
+            config.CACHE_DIR = previous
 
 
 @functools.cache

@@ -1,15 +1,15 @@
 import math
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 
 import awkward as ak
 import numpy as np
 import pytest
 import vector
 
-from etmiss import mem, stats
-from etmiss._parallel import process_pool
+from etmiss import kinematics, mem, stats
 from etmiss.errors import InputError
 
 
@@ -91,8 +91,8 @@ def test_executors_give_the_same_bits(higgs, ww, dimuons, method, monkeypatch):
     chi = mem.Discriminant(signal=higgs, backgrounds=[ww], method=method)
     events = dimuons("background", 150)
     alone = chi(*events, workers=1)
-    with ThreadPoolExecutor(3) as threads:
-        for executor in (threads, process_pool(2)):
+    with ThreadPoolExecutor(3) as threads, ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        for executor in (threads, pool):
             assert ak.array_equal(chi(*events, executor=executor), alone, equal_nan=True)
 
 
@@ -134,3 +134,22 @@ print(len(recorder.buffer))
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.strip() == "0"
+
+
+def test_a_hypothesis_that_ignores_the_met_is_not_compared_with_one_that_explains_it(higgs):
+    amplitude = mem.amplitude(["l+", "l-"], vectorised=True)(lambda p, _: 1.0)
+    drell_yan = mem.Process([mem.Visible("l+"), mem.Visible("l-")], amplitude)
+    with pytest.raises(InputError, match="met_resolution"):
+        mem.Discriminant(signal=higgs, backgrounds=[drell_yan])
+
+
+@pytest.mark.parametrize("method", [mem.maximise, mem.integrate])
+def test_a_process_with_nothing_free_has_its_amplitude_as_weight(dimuons, method):
+    amplitude = mem.amplitude(["l+", "l-"], vectorised=True)(lambda p, _: (p[0] @ p[1]) ** 2)
+    process = mem.Process([mem.Visible("l+"), mem.Visible("l-")], amplitude)
+    visible, _ = dimuons("background", 5)
+    log_mass = np.log(kinematics.invariant_mass(*visible.values()))
+    result = method(process, visible)
+    assert ak.all(result.status == mem.Status.OK)
+    # The integral has the flux 1/ŝ too.
+    assert np.ptp(result.log_weight - (4 if method is mem.maximise else 2) * log_mass) < 1e-3

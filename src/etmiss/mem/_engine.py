@@ -1,6 +1,7 @@
 """A process planned and compiled for one purpose. It is made once in each Python process."""
 
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
@@ -16,6 +17,9 @@ from etmiss.mem._point import Kind, Point
 from etmiss.mem._steps import Longitudinal, Pair
 from etmiss.mem._tree import build_tree
 from etmiss.mem.process import Process
+
+# Threads share engines, and must not record on one tape at once.
+_RECORDING = threading.Lock()
 
 
 class Engine:
@@ -43,7 +47,8 @@ class Engine:
         )
 
     def _compile_momenta(self, channel: int) -> Program:
-        return _integrand.momenta(self.points[channel])
+        with _RECORDING:
+            return _integrand.momenta(self.points[channel])
 
     def compile(self, formula: Callable[[Point, Channel], Program]) -> "Engine":
         self.compiled = list(map(formula, self.points, self.channels))

@@ -17,7 +17,8 @@ _SPACING, _MERGING, _PATIENCE = 0.15, 0.1, 40.0
 @functools.lru_cache(maxsize=32)
 def search_rules(engine: Engine, effort: int, seed: int) -> Rules:
     size, starts, focus = _for_each_term(engine)
-    even = _sobol.rounds(engine.dimensions, size * effort, _ROUNDS, seed)
+    rounds = 1 if engine.has_exact_ranges else _ROUNDS
+    even = _sobol.rounds(engine.dimensions, size * effort, rounds, seed)
     seeds = np.array([even] * len(engine.points))
     periodic = np.ones((len(seeds), engine.dimensions), bool)
     for channel, point in enumerate(engine.points):

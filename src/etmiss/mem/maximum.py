@@ -1,5 +1,6 @@
 """The most likely momenta of each event: Eq. 2 of arXiv:1712.03266."""
 
+import itertools
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -139,11 +140,9 @@ def _restart(
     factor = np.eye(engine.continuous) * _FIRST_STEP
     converged = np.zeros(len(events.rows), bool)
     for event, own_seed in enumerate(_events.seeds(events, seed)):
-        terms = np.flatnonzero(np.repeat(events.usable[event], channels))
+        terms = np.flatnonzero(np.repeat(events.usable[event], channels)).tolist()
         origins = np.random.default_rng(own_seed).random((restarts, engine.dimensions))
-        for term, origin in zip(
-            np.resize(terms, restarts * bool(len(terms))).tolist(), origins, strict=False
-        ):
+        for term, origin in zip(itertools.cycle(terms), origins):
             fitter.start(programs, events.rows[event], term, origin, factor)
             if fitter.start_is_physical():
                 value, found, valid = fitter.minimise()

@@ -1,5 +1,6 @@
 """A hypothesis: a decay tree, its amplitude, and how it is produced and measured."""
 
+import copy
 import dataclasses
 import math
 import uuid
@@ -9,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
 from typing import Any, Literal, Self
 
+import cloudpickle
 import numpy as np
 
 from etmiss._simd import Real
@@ -79,10 +81,18 @@ class Process:
             products=tuple(products),
             name=self.name or self.amplitude.name,
             windows=dict(self.windows),
+            recoil=copy.deepcopy(self.recoil),
             pdf=PDF.from_lhapdf(self.pdf) if isinstance(self.pdf, str | PathLike) else self.pdf,
         )
         self._check_tree()
         self._check_options()
+
+    def __getstate__(self) -> bytes:
+        # Plain pickle refuses lambdas, and functions whose names a decorator has taken.
+        return bytes(cloudpickle.dumps(self.__dict__))
+
+    def __setstate__(self, state: bytes) -> None:
+        self.__dict__.update(cloudpickle.loads(state))
 
     def __hash__(self) -> int:
         return hash(self._identity)

@@ -1,5 +1,6 @@
 """Transfer functions: the density of a measured energy or pT, given the true one."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -107,6 +108,7 @@ class Binned(Transfer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.__dict__.update(histogram=copy.deepcopy(self.histogram))
         counts = np.asarray(self.histogram.values())
         if counts.ndim > 2 or not np.all(counts >= 0) or not np.all(counts.sum(axis=-1) > 0):
             raise InputError(
