@@ -51,3 +51,7 @@ def test_bad_bins():
         stats.histogram([1], [0, 2, 1])
     with pytest.raises(LimitError, match="2,000"):
         stats.auto_edges([1], [1], bins=10**9)
+
+
+def test_a_control_region_without_signal_is_binned_by_its_background():
+    assert stats.auto_edges([], np.arange(101.0), bins=4).tolist() == [0, 25, 50, 75, 100]

@@ -27,6 +27,16 @@ def test_a_bin_without_background_gains_nothing_over_not_splitting_it(background
     assert unsplit.observed > 2  # a bin taken as free of background would give under 1
 
 
+@pytest.mark.parametrize("signal", [[5, 2], [0.1, 20]])
+@pytest.mark.parametrize("missed", [0.1, 3, 30])
+def test_a_merged_limit_is_weaker_than_that_with_the_missed_background(signal, missed):
+    with pytest.warns(EtmissWarning, match="merged"):
+        merged = stats.model(signal, {"b": [50, 0]})
+    true = stats.model(signal, {"b": [50, missed]})
+    limits = [stats.upper_limit(model, [50, missed], toys=0).observed for model in (merged, true)]
+    assert limits[0] > limits[1]
+
+
 def test_a_background_smaller_than_its_error_counts_as_empty(template):
     with pytest.warns(EtmissWarning, match="merged bins 1–2"):
         model = stats.model([1, 5, 2], {"b": template([90, 50, 0.01], [9, 5, 2])})
@@ -50,6 +60,18 @@ def test_systematics_reach_their_templates_at_one_sigma():
     assert counts_at(model, both=1) == pytest.approx([121, 47])
     assert counts_at(model, both=-1) == pytest.approx([91, 54])
     assert counts_at(model, one=-1) == pytest.approx([81, 52])
+
+
+@pytest.mark.parametrize("cancelled", [0.1 + 0.2 - 0.3, 0.0])
+def test_a_mirrored_variation_stays_bounded_where_weights_cancel(cancelled):
+    shape = stats.Shape("scale", up={"top": [5, cancelled, 1]})
+    model = stats.model([1, 2, 3], {"WW": [30, 20, 10], "top": [4, 3, 0]}, systematics=[shape])
+    assert counts_at(model, mu=0, scale=-1) == pytest.approx([30 + 3.2, 20 + 6, 10])
+
+
+def test_errors_are_not_taken_for_factors():
+    with pytest.raises(InputError, match=r"give 0\.95 and 1\.1"):
+        stats.Normalisation("rate", (0.05, 0.1))
 
 
 def test_simulation_statistics_are_on_by_default(template):

@@ -128,11 +128,20 @@ def _normsys(name: str, down: float, up: float) -> Spec:
     return _modifier(name, "normsys", {"lo": float(down), "hi": float(up)})
 
 
+def _mirrored(nominal: Floats, up: Floats) -> Floats:
+    """A rise is mirrored as a ratio, which stays positive, and a fall as a difference.
+
+    The ratio of a fall has no bound: weights of both signs can cancel to 1e-16 in a bin.
+    """
+    rise = np.maximum(up - nominal, 0)
+    share = np.divide(nominal, up, out=np.zeros_like(up), where=(rise > 0) & (nominal > 0))
+    return nominal - share * rise + np.maximum(nominal - up, 0)
+
+
 def _shape(name: str, nominal: Floats, down: Floats | None, up: Floats) -> list[Spec]:
     """A change of rate, which extrapolates exponentially and so stays positive, and of shape."""
     if down is None:
-        positive = (nominal > 0) & (up > 0)
-        down = np.where(positive, nominal**2 / np.where(positive, up, 1), nominal)
+        down = _mirrored(nominal, up)
     total, low, high = nominal.sum(), down.sum(), up.sum()
     modifiers = []
     # pyhf's interpolation of a factor dips below zero for changes of far more than tenfold.

@@ -78,9 +78,15 @@ def weighted_values(what: str, values: Any, weights: Any) -> tuple[Floats, Float
 
 
 def sample(what: str, values: Any, weights: Any) -> tuple[Floats, Floats]:
-    """A sample with a positive yield, sorted so that the order of its events has no effect."""
-    values, weights = weighted_values(what, values, weights)
+    """`ordered` events with a positive yield."""
+    values, weights = ordered(what, values, weights)
     if not weights.sum() > 0:
         raise InputError(f"{what} has no events, or weights that don't add up to a positive yield")
+    return values, weights
+
+
+def ordered(what: str, values: Any, weights: Any) -> tuple[Floats, Floats]:
+    """Events that are sorted, so that the order in which they came has no effect."""
+    values, weights = weighted_values(what, values, weights)
     order = np.lexsort((weights, values))
     return values[order], weights[order]

@@ -13,6 +13,7 @@ from etmiss.stats._checks import (
     check_count,
     check_size,
     floats,
+    ordered,
     sample,
     weighted_values,
 )
@@ -77,7 +78,8 @@ def auto_edges(
     Parameters
     ----------
     signal, background
-        The discriminant of simulated events, with all backgrounds together.
+        The discriminant of simulated events, with all backgrounds together. The signal may be
+        empty, as in a control region.
     signal_weights, background_weights
         One weight for each event, or one for all.
     bins
@@ -85,7 +87,7 @@ def auto_edges(
     """
     check_count("bins", bins, 1, MAX_BINS)
     samples = [
-        sample("signal", signal, signal_weights),
+        ordered("signal", signal, signal_weights),
         sample("background", background, background_weights),
     ]
     finite = [(x[np.isfinite(x)], np.abs(w[np.isfinite(x)])) for x, w in samples]

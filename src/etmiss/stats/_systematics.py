@@ -36,6 +36,11 @@ class Normalisation:
                 f"the size of {self.name!r} must be a fraction below 1, such as 0.1 for ±10%, or "
                 f"two positive factors (down, up), such as (0.5, 2); got {self.size!r}"
             )
+        if len(size) == 2 and size.max() <= 0.5:
+            raise InputError(
+                f"the two sizes of {self.name!r} are factors on the rate, not errors: for "
+                f"−{size[0]:.0%} and +{size[1]:.0%}, give {1 - size[0]:g} and {1 + size[1]:g}"
+            )
         for key in ("samples", "channels"):
             if isinstance(names := getattr(self, key), str):
                 object.__setattr__(self, key, (names,))
@@ -63,7 +68,7 @@ class Shape:
     ----------
     up, down
         The templates at +1σ and −1σ of each sample that changes, in the form of the nominal ones.
-        Without ``down``, the ratio of ``up`` to the nominal template is inverted.
+        Without ``down``, a bin's rise is mirrored as a ratio, and its fall as a difference.
     """
 
     name: str
