@@ -31,6 +31,7 @@ EVENTS = ak.Array(
         "flags": np.uint8([5, 2, 0]),
         "single": np.float32([0.1, 0.2, 0.3]),
         "trigger": [True, False, True],
+        "tags": [[0, 1], [], [0]],
     }
 )
 
@@ -143,6 +144,7 @@ def test_only_arithmetic_is_accepted(text):
         ("muons > 2", "only numbers"),
         ("met.pt and trigger", "true or false"),
         ("met[0]", "list in each event"),
+        ("count(tags) == 0", "flags that are set"),
     ],
 )
 def test_mistakes_are_explained(text, message):

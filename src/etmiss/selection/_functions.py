@@ -8,15 +8,20 @@ import awkward as ak
 import numpy as np
 
 from etmiss import kinematics
+from etmiss.errors import InputError
 from etmiss.selection._operations import dtype_kind, lists, number, over_each_list
 from etmiss.selection._plain import apply
 
 
 def _count(values: Any) -> Any:
     """The number of objects, or of true conditions, in each event."""
-    if dtype_kind(lists(values)) == "b":
-        return ak.sum(values, axis=-1)
-    return ak.num(values, axis=1)
+    kind = dtype_kind(lists(values))
+    if kind in "iu":
+        raise InputError(
+            "count of whole numbers could mean the flags that are set, or all objects; "
+            "write count(jets.btag != 0) or count(jets)"
+        )
+    return ak.sum(values, axis=-1) if kind == "b" else ak.num(values, axis=1)
 
 
 def _extreme(of_list: Any, of_pair: Any, first: Any, *others: Any) -> Any:

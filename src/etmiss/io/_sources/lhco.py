@@ -50,6 +50,7 @@ class LhcoSource(TextSource):
         objects["phi"] = np.where(
             objects["phi"] > np.pi, objects["phi"] - 2 * np.pi, objects["phi"]
         )
+        objects["btag"] = objects["btag"].astype(np.int64)
         is_met = objects["typ"] == _MET
         return {f"object_{name}": column for name, column in objects.items()} | {
             "count": np.diff(np.flatnonzero(is_event), append=len(table)) - 1,
