@@ -3,13 +3,17 @@
 python benchmarks/papers/susy.py [--out DIR]
 """
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
 
 import click
 import matplotlib.pyplot as plt
 import susy_checks
 import susy_points
+from _measure import print_table
 from matplotlib.figure import Figure
 from susy_events import PAPER_LUMINOSITY
 from susy_reach import AMSB, GMSB, LUMINOSITIES, MSUGRA, Contours, all_contours, reach_figure, table
@@ -35,10 +39,11 @@ def figures(contours: Contours) -> Iterator[Figure]:
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="results/susy")
 def main(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
-    for text in (susy_checks.yields, susy_checks.losses, susy_points.false_alarms):
-        print(text(), end="\n\n", flush=True)
+    print_table(*susy_checks.yields())
+    print_table(*susy_checks.losses())
+    print(susy_points.false_alarms(), end="\n\n")
     contours = all_contours()
-    print(table(contours), flush=True)
+    print_table(*table(contours))
     with plt.style.context(_STYLE):
         for number, figure in enumerate(figures(contours), start=1):
             figure.savefig(out / f"susy_{number}.png", dpi=90)

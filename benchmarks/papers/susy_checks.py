@@ -7,16 +7,14 @@ from susy_slices import OUTSIDE, PROCESSES
 
 from etmiss import lsl, simulate
 
-
-def markdown(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+Table = tuple[list[str], list[list[str]]]
 
 
 def _with_error(weights: np.ndarray) -> str:
     return f"{weights.sum():.2f} ± {np.linalg.norm(weights):.2f}"
 
 
-def yields() -> str:
+def yields() -> Table:
     """Cross sections in fb after each preselection, from both samples together."""
     rows = []
     for channel in lsl.PRESETS:
@@ -27,10 +25,10 @@ def yields() -> str:
         counts = [f"{len(sample):,}" for sample in (reference, null)]
         rows.append([channel, *cells, _with_error(both.weights), f"{tail:.0%}", *counts])
     header = ["Channel", *PROCESSES, "All", "In tail slices", "Reference events", "Null events"]
-    return markdown(header, rows)
+    return header, rows
 
 
-def losses() -> str:
+def losses() -> Table:
     """Selected events that the generator cuts drop, as a share of the channel's background."""
     rows = []
     for label in OUTSIDE:
@@ -42,4 +40,4 @@ def losses() -> str:
             at_most = chi2.ppf(0.84, 2 * len(lost) + 2) / 2
             row.append(f"{len(lost)}: {len(lost) * share:.1%} (under {at_most * share:.1%})")
         rows.append(row)
-    return markdown(["Outside the slices", "fb⁻¹", "Inclusive", "1 lepton"], rows)
+    return ["Outside the slices", "fb⁻¹", "Inclusive", "1 lepton"], rows

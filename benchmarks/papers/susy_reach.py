@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from susy_checks import markdown
+from susy_checks import Table
 from susy_events import PAPER_LUMINOSITY, SAMPLES
 from susy_methods import Score, score
 from tqdm import tqdm
@@ -112,8 +112,8 @@ def all_contours() -> Contours:
     }
 
 
-def table(contours: Contours) -> str:
-    """The reach at one x of each model, as Markdown."""
+def table(contours: Contours) -> Table:
+    """The reach at one x of each model."""
     header = ["Model", "Channel", "fb⁻¹", *(f"{name}: {method}" for method, name in _MEASURES)]
     rows = []
     for model, luminosity, channel in dict.fromkeys(key[:3] for key in contours):
@@ -121,7 +121,7 @@ def table(contours: Contours) -> str:
             contours[Contour(model, luminosity, channel, *c)][model.typical_x] for c in _MEASURES
         ]
         rows.append([model.title, CHANNELS[channel], str(luminosity), *map(str, cells)])
-    return markdown(header, rows)
+    return header, rows
 
 
 def reach_figure(

@@ -1,4 +1,4 @@
-"""Generate the samples of the SUSY study into data/susy/. About an hour of CPU.
+"""Generate the samples of the SUSY study into data/susy/. About 40 minutes of CPU.
 
     python benchmarks/papers/susy_samples.py
 
@@ -18,7 +18,7 @@ from etmiss import simulate
 
 PIECES, SAMPLES, SPECTRA = Path("build/susy"), Path("data/susy"), Path("data/spectra")
 SIGNAL_EVENTS = 2000
-EXAMPLE_LUMINOSITY = 5
+EXAMPLE_LUMINOSITY = 2
 # Where the simulation is plentiful, the reference gets two events for each of the null sample.
 _SHARES = {"ttbar_tail": (2, 1), "w_tail": (2, 1), "z_tail": (2, 1)}
 
