@@ -71,6 +71,8 @@ def pulls():
     }
     for name, (process, events) in cases.items():
         long = mem.integrate(process, *events, rtol=LONG_RUN, seed=100)
+        solved = long.status != mem.Status.NO_SOLUTION
+        long, events = long[solved], part(events, solved)
         runs = [mem.integrate(process, *events, seed=seed) for seed in range(3)]
         off = np.expm1([run.log_weight - long.log_weight for run in runs])
         pull = off / np.hypot([run.relative_error for run in runs], long.relative_error.to_numpy())

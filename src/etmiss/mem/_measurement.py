@@ -7,7 +7,7 @@ import numpy as np
 from etmiss._simd import Real
 from etmiss.mem._kernels.lorentz import Four, safe_sqrt, total
 from etmiss.mem._kernels.mappings import logistic
-from etmiss.mem._point import Point
+from etmiss.mem._point import Focus, Point
 from etmiss.mem._tree import Node
 from etmiss.mem.process import Process
 
@@ -33,7 +33,7 @@ def place_by_transfer(point: Point, visible: Node) -> None:
     floor = mass if in_energy else 0.0
     centre = np.maximum(centre - floor, width)
     description = f"{visible.transfer.variable} of {visible.name}"
-    shift, slope = logistic(point.uniform(description, peaked=True))
+    shift, slope = logistic(point.uniform(description, focus=Focus.MIDDLE))
     above = centre * np.exp(shift * (width / centre))
     if in_energy:
         energy, size = mass + above, np.sqrt(above * (above + 2 * mass)) if visible.mass else above
@@ -82,7 +82,7 @@ def remaining_pt(point: Point) -> Four:
         return _imbalance(point)
     a, b, c = _met_cholesky(point)
     (x, x_slope), (y, y_slope) = (
-        logistic(point.uniform(f"true MET in {axis}", peaked=True)) for axis in "xy"
+        logistic(point.uniform(f"true MET in {axis}", focus=Focus.MIDDLE)) for axis in "xy"
     )
     point.jacobian *= x_slope * y_slope * a * c
     _weigh_met(point, x, y)

@@ -23,12 +23,20 @@ class Kind(enum.IntEnum):
     DISCRETE = 2
 
 
+class Focus(enum.Enum):
+    """Where along a coordinate the maximum is likely to lie."""
+
+    ANYWHERE = enum.auto()
+    MIDDLE = enum.auto()
+    """Of its range, or of each half if it is periodic."""
+    END = enum.auto()
+
+
 @dataclass(frozen=True)
 class Coordinate:
     description: str
     kind: Kind
-    peaked: bool
-    """Whether a peak lies near the middle of its range, or of each half if it is periodic."""
+    focus: Focus
 
 
 class Point:
@@ -78,19 +86,27 @@ class Point:
     def require(self, condition: Real) -> None:
         self.live = self.live & condition
 
-    def uniform(self, description: str, kind: Kind = Kind.BOUNDED, *, peaked: bool = False) -> Real:
+    def uniform(
+        self, description: str, kind: Kind = Kind.BOUNDED, focus: Focus = Focus.ANYWHERE
+    ) -> Real:
         """The next coordinate. In a search, any real number maps smoothly into its range."""
-        self.coordinates.append(Coordinate(description, kind, peaked))
+        self.coordinates.append(Coordinate(description, kind, focus))
         self.coordinates.sort(key=lambda coordinate: coordinate.kind is Kind.DISCRETE)
         x = self.tape.input(last=kind is Kind.DISCRETE)
         if self.search and kind is Kind.BOUNDED:
             return _MARGIN + (1 - 2 * _MARGIN) * np.sin(math.pi / 2 * x) ** 2
         return x
 
-    def draw(self, description: str, mapping: mappings.Mapping, low: Real, high: Real) -> Real:
+    def draw(
+        self,
+        description: str,
+        mapping: mappings.Mapping,
+        low: Real,
+        high: Real,
+        focus: Focus = Focus.ANYWHERE,
+    ) -> Real:
         self.require(low < high)
-        peaked = isinstance(mapping, mappings.BreitWigner)
-        value, slope = mapping.sample(self.uniform(description, peaked=peaked), low, high)
+        value, slope = mapping.sample(self.uniform(description, focus=focus), low, high)
         self.jacobian *= slope
         return value
 
@@ -100,7 +116,9 @@ class Point:
             return self.mass(node) ** 2
         low, high = self._bounds(node, low, high)
         if node.fixed_mass is None:
-            self.drawn[node] = self.draw(self._describe(node), self._mapping(node), low, high)
+            self.drawn[node] = self.draw(
+                self._describe(node), self._mapping(node), low, high, self._focus(node)
+            )
             return self.drawn[node]
         if node.narrow:
             self.propagators *= math.pi / self.peak(node).mass_width
@@ -118,7 +136,7 @@ class Point:
         low, high = self._bounds(node, low, high)
         self.require(low < high)
         description = f"{self._describe(node)}, through both roots"
-        turn = self.uniform(description, Kind.PERIODIC, peaked=self._on_peak(node))
+        turn = self.uniform(description, Kind.PERIODIC, self._focus(node))
         position, sign, fold_slope = mappings.fold(turn)
         self.drawn[node], slope = self._mapping(node).sample(position, low, high)
         self.jacobian *= slope * fold_slope
@@ -133,6 +151,12 @@ class Point:
 
     def _on_peak(self, node: Node) -> bool:
         return node.width > 0 and node not in self.off_peak
+
+    def _focus(self, node: Node) -> Focus:
+        if self._on_peak(node):
+            return Focus.MIDDLE
+        # An upper limit is usually there because |M|² still rises at it.
+        return Focus.END if node.window[1] < math.inf else Focus.ANYWHERE
 
     def _mapping(self, node: Node) -> mappings.Mapping:
         if self._on_peak(node):
