@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from matplotlib.figure import Figure
-from susy_events import PAPER_LUMINOSITY, Events, backgrounds, selected
+from susy_events import PAPER_LUMINOSITY, Events, backgrounds, joined, selected
 from susy_methods import (
     Study,
     above_each_cut,
@@ -23,6 +23,7 @@ MSUGRA_POINT = "msugra/m0_1000_m12_900"
 _GMSB_TITLE = "GMSB, Λ = 170 TeV, M = 1000 TeV; inclusive channel, 10 fb⁻¹"
 _BLUE, _ORANGE, _RED = COLOURS[:3]
 _EXPERIMENTS = 100
+_REFERENCE_SHARE = 2 / 3  # of the tail slices but that of dijets
 
 
 def rho_figure() -> Figure:
@@ -112,14 +113,21 @@ def n_b_figure() -> Figure:
     return figure
 
 
-def false_alarms(experiments: int = 200) -> str:
-    """How often background alone passes step 9's σ > 5, and the calibrated p ≤ 0.05."""
+def false_alarms(experiments: int = 400) -> str:
+    """How often background alone passes step 9's σ > 5, and the calibrated p ≤ 0.05.
+
+    Each experiment deals all events anew into data, reference and null sample. With fixed samples,
+    the rates would be those of one chance difference between them.
+    """
     point = _without_dijets()
-    reference = point.reference.points, point.reference.weights
+    pool = joined([point.reference.times(_REFERENCE_SHARE), point.null.times(1 - _REFERENCE_SHARE)])
     random = np.random.default_rng(2)
     step_9 = calibrated = 0
     for seed in range(experiments):
-        data, null = _independent_experiment(point.signal.times(0), point.null, random)
+        is_reference = random.random(len(pool)) < _REFERENCE_SHARE
+        reference = pool.points[is_reference], pool.weights[is_reference] / _REFERENCE_SHARE
+        others = pool[~is_reference].times(1 / (1 - _REFERENCE_SHARE))
+        data, null = _independent_experiment(point.signal.times(0), others, random)
         step_9 += lsl.paper_scan(data, *reference, **null).uncalibrated_sigma > 5
         result = lsl.search(data, *reference, normalisation="fixed", toys=99, seed=seed)
         calibrated += result.p_value <= 0.05
