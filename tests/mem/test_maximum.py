@@ -110,6 +110,9 @@ def test_bad_settings_are_refused(ww, dimuons):
         mem.maximise(ww, *events, restarts=10**9)
     with pytest.raises(InputError, match="did you mean 'sqrt_s'"):
         mem.processes.ww(sqrts=14000)
+    for key, value in {"sqrt_s": "13 TeV", "mw": "80", "transfer": 0.02}.items():
+        with pytest.raises(InputError, match=key):
+            mem.processes.ww(**{key: value})
 
 
 def test_the_window_follows_the_higgs_mass(higgs, dimuons):

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import numbers
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -84,6 +85,8 @@ class Process:
             recoil=copy.deepcopy(self.recoil),
             pdf=PDF.from_lhapdf(self.pdf) if isinstance(self.pdf, str | PathLike) else self.pdf,
         )
+        if not (isinstance(self.sqrt_s, numbers.Real) and 0.0 < float(self.sqrt_s) < math.inf):
+            raise InputError(f"sqrt_s must be a number of GeV, such as 13000, not {self.sqrt_s!r}")
         self._check_tree()
         self._check_options()
 
@@ -187,7 +190,9 @@ class Process:
             )
         for particle in walk(*self.products):
             if not 0 <= self.value(particle.mass) < self.sqrt_s:
-                raise PlanError(f"the mass of {particle.name} must lie between 0 and sqrt_s")
+                raise PlanError(
+                    f"the mass of {particle.name} must lie between 0 and sqrt_s, in GeV"
+                )
         for decay in self.decays:
             if not (self.value(decay.mass) > 0 and 0 < self.value(decay.width) < math.inf):
                 raise PlanError(f"the mass and width of {decay.name} must be positive")

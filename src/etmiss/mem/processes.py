@@ -140,6 +140,11 @@ def _build(
             close = difflib.get_close_matches(key, known, 1)
             hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(known)}"
             raise InputError(f"{amplitude.name} has no option {key!r}; {hint}")
+    for key in ("windows", "transfer"):
+        if not isinstance(options.get(key, {}), Mapping):
+            raise InputError(
+                f"{key} needs a table with an entry for each name, not {options[key]!r}"
+            )
     arguments = defaults | {key: options[key] for key in keys if key in options}
     arguments["windows"] = defaults.get("windows", {}) | dict(options.get("windows", {}))
     parameters = {key: options[key] for key in amplitude.parameters if key in options}

@@ -85,7 +85,7 @@ def _side_by_side(integrals: Sequence[Integral], columns: _events.Columns) -> ND
 def best_fit(values: Sequence[float], log_weight: Any) -> BestFit:
     """The maximum of the summed ``log_weight`` of a `scan`, from a cubic through its top.
 
-    Events without a solution at any of the values are left out.
+    Events that have no solution at all are left out.
 
     Examples
     --------

@@ -168,8 +168,12 @@ def from_options(options: Transfer | Mapping[str, Any] | None) -> Transfer | Non
 
     The kinds are ``exact``, ``gaussian``, and ``double_gaussian`` with ``core`` and ``tail``.
     """
-    if not isinstance(options, Mapping):
+    if options is None or isinstance(options, Transfer):
         return options
+    if not isinstance(options, Mapping):
+        raise InputError(
+            f"a transfer function is a table such as {{relative = 0.1}}, not {options!r}"
+        )
     arguments = dict(options)
     kind = arguments.pop("kind", "gaussian")
     try:

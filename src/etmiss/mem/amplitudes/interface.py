@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,8 +60,10 @@ class Amplitude(ABC):
             if name not in self.parameters:
                 known = ", ".join(self.parameters) or "none"
                 raise InputError(f"{self.name} has no parameter {name!r}; it has: {known}")
-            if not math.isfinite(value):
-                raise InputError(f"the parameter {name!r} of {self.name} is {value}")
+            if not (isinstance(value, numbers.Real) and math.isfinite(value)):
+                raise InputError(
+                    f"the parameter {name!r} of {self.name} must be a number, not {value!r}"
+                )
         return dataclasses.replace(self, parameters={**self.parameters, **values})
 
     def renamed(self, order: Sequence[str]) -> Self:
