@@ -165,3 +165,16 @@ def test_bad_models(arguments, error, message):
 def test_a_percentage_is_not_taken_for_a_fraction():
     with pytest.raises(InputError, match="fraction below 1"):
         stats.Normalisation("luminosity", 2.5)
+
+
+@pytest.mark.parametrize("scale", [1e2, 1e5])
+def test_a_signal_that_the_data_exclude_keeps_its_expected_results(template, scale):
+    signal = scale * np.array([5.0, 20.0])
+    model = stats.model(template(signal, signal**2 / 100), {"b": [400, 50]})
+    data = [400, 50]
+    assert stats.interval(model, data).expected == pytest.approx(
+        stats.interval(model).expected, rel=0.1
+    )
+    assert stats.significance(model, data).expected == pytest.approx(
+        stats.significance(model).expected, rel=0.15
+    )

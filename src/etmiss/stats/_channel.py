@@ -135,7 +135,8 @@ def _mirrored(nominal: Floats, up: Floats) -> Floats:
     """
     rise = np.maximum(up - nominal, 0)
     share = np.divide(nominal, up, out=np.zeros_like(up), where=(rise > 0) & (nominal > 0))
-    return nominal - share * rise + np.maximum(nominal - up, 0)
+    down: Floats = nominal - share * rise + np.maximum(nominal - up, 0)
+    return down
 
 
 def _shape(name: str, nominal: Floats, down: Floats | None, up: Floats) -> list[Spec]:

@@ -1,10 +1,12 @@
 """A model together with as much of the data as may be looked at."""
 
 import copy
+import math
 from typing import Any, Literal
 
 import numpy as np
 import pyhf
+from scipy.optimize import brentq
 
 from etmiss.stats._checks import Flags, Floats
 from etmiss.stats._data import observed_data
@@ -15,6 +17,7 @@ Kind = Literal["observed", "expected", "blind"]
 
 _BLIND_SENSITIVITY = 0.95
 _BLIND_PURITY = 0.05
+_FURTHEST_FIT = 3.0  # standard deviations
 
 
 class Experiment:
@@ -33,12 +36,36 @@ class Experiment:
                 self._visible.seen = ~_signal_like(likelihood.signal, likelihood.background)
         self.seen = self._visible.seen
         self.data[: likelihood.n_bins][~self.seen] = 0
+        self._fits: dict[float | None, tuple[Floats, float]] = {}
+        self._ceiling = math.inf
 
     def parameters(self, mu: float) -> Floats:
-        """The nuisance parameters that fit the visible data best at this μ."""
-        points, _ = fit(self._visible, self.data[None], self.likelihood.start[None], mu)
-        best: Floats = points[0]
-        return best
+        """The nuisance parameters that fit the visible data best at this μ.
+
+        Above the μ that the data exclude at 3σ they stay as they are there. A fit further out
+        would spend the signal's uncertainties on making it vanish.
+        """
+        point, _ = self._fit(min(mu, self._ceiling))
+        if 0 < mu < self._ceiling and self._best_mu < mu and self._overshoot(mu) > 0:
+            tolerance = 1e-3 * self.resolution(self._best_mu)
+            self._ceiling = brentq(self._overshoot, self._best_mu, mu, xtol=tolerance)
+            point, _ = self._fit(self._ceiling)
+        moved: Floats = _with_mu(point, self.likelihood.poi, mu)[0]
+        return moved
+
+    @property
+    def _best_mu(self) -> float:
+        return float(self._fit(None)[0][self.likelihood.poi])
+
+    def _overshoot(self, mu: float) -> float:
+        deviance = 2 * (self._fit(mu)[1] - self._fit(None)[1])
+        return math.sqrt(max(deviance, 0)) - _FURTHEST_FIT
+
+    def _fit(self, mu: float | None) -> tuple[Floats, float]:
+        if mu not in self._fits:
+            points, costs = fit(self._visible, self.data[None], self.likelihood.start[None], mu)
+            self._fits[mu] = points[0], float(costs[0])
+        return self._fits[mu]
 
     def asimov(self, mu: float) -> Floats:
         return self.likelihood.expected(self.parameters(mu))
