@@ -9,6 +9,9 @@ from etmiss import analysis
 from etmiss.analysis import config as tables
 from etmiss.errors import ConfigError
 
+THROUGH_A_DEFINITION = 'selection.define.w = "2 * genWeight"\nselection.scale_factor = "w"\n'
+CUT_ON_A_DEFINITION = 'selection.define.leptons = "muons"\nselection.objects.leptons = "pt > 9"\n'
+
 
 @pytest.mark.parametrize(
     "saved",
@@ -50,6 +53,10 @@ def test_paths_start_from_the_config_and_not_the_working_folder(
         ('"data.root"', '"C:\\Users\\data.root"', "single quotes"),
         ('"data.root"', '"data.root", read = { tre = "x" }', "'tre'.*'tree'"),
         ("= 0.4 ", '= 0.4, scale_factor = "genWeight" ', "generator weight is always applied"),
+        ("= 2\n", '= 2\nselection.define.weight = "0.9"\n', "'weight' is the generator weight"),
+        ("= 2\n", f"= 2\n{THROUGH_A_DEFINITION}", "'genWeight' would count twice"),
+        ("= 2\n", f"= 2\n{CUT_ON_A_DEFINITION}", "before 'leptons' is defined"),
+        ("toys = 0", "[systematics.a]\nnormalisation = [0.05, 0.1]", "'a'"),
         ("met.pt > 30", "met.pt >", "selection.cuts.MET"),
         ("met.pt > 30", "__import__('os').getcwd()", "selection.cuts.MET"),
         ('observable = "met.pt"', "", r"log_chi needs a \[mem\] table"),

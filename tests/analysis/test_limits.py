@@ -1,9 +1,12 @@
 """Yields and limits from a config, against NumPy and pyhf on the same columns."""
 
+import glob
+
 import awkward as ak
 import numpy as np
 import pyhf
 import pytest
+import uproot
 
 from etmiss import analysis
 from etmiss.errors import ConfigError, EtmissWarning, ReadError
@@ -91,7 +94,62 @@ def test_data_cannot_be_simulation_or_be_counted_twice(config):
     with pytest.raises(ConfigError, match="is simulation"):
         analysis.run(config)
     config["samples"]["again"]["read"] = {"data": True}
+    del config["limit"]
     assert analysis.run(config).samples["again"].cutflow[0].weight == 4000
+
+
+def test_a_file_is_in_two_samples_only_when_they_split_it(config, folder):
+    whole = analysis.run(config).samples["top"].cutflow[-1].weight
+    samples = config["samples"]
+    samples["more"] = samples["top"] | {"files": f"../{glob.escape(folder.name)}/top_*.root"}
+    with pytest.raises(ConfigError, match="counted twice: it is in 'top' and in 'more'"):
+        analysis.run(config)
+    samples["top"]["cut"], samples["more"]["cut"] = "count(jets) > 1", "count(jets) <= 1"
+    parts = analysis.run(config).samples
+    assert parts["top"].cutflow[-1].weight + parts["more"].cutflow[-1].weight == pytest.approx(
+        whole
+    )
+
+
+def test_a_collision_in_two_streams_counts_once(config, folder, columns):
+    for name in ("data", "stream"):
+        with uproot.recreate(folder / f"{name}.root") as file:
+            file.mktree("Events", columns["data"] | {"run": np.full(400, 316_000)})
+    config["samples"]["stream"] = {"role": "data", "files": "stream.root"}
+    with pytest.raises(ConfigError, match="selected data events are repeats, such as run 316000"):
+        analysis.run(config)
+    config["samples"]["data"]["cut"] = "count(jets) > 0"
+    config["samples"]["stream"]["cut"] = "count(jets) == 0"
+    found = analysis.run(config).limit.yields["main"].data
+    assert list(found) == list(counts(columns["data"]["MET_pt"]))
+
+
+def test_simulation_cannot_be_read_as_data(config):
+    with pytest.raises(ConfigError, match="would drop its generator weights"):
+        analysis.run(config | {"read": {"data": True}})
+
+
+def test_samples_must_agree_on_the_met(config, folder, columns):
+    renamed = {key.replace("MET", "PuppiMET"): value for key, value in columns["data"].items()}
+    with uproot.recreate(folder / "data.root") as file:
+        file.mktree("Events", renamed)
+    with pytest.raises(ConfigError, match="MET_pt, but 'data' from PuppiMET_pt"):
+        analysis.run(config)
+    config["samples"]["data"]["read"] = {"met": "PuppiMET"}
+    assert analysis.run(config).inputs["data"].files[0].met == "PuppiMET_pt"
+
+
+def test_a_luminosity_in_other_units_warns(config):
+    assert analysis.run(config).warnings == ()
+    with pytest.warns(EtmissWarning, match=r"check luminosity \(fb"):
+        analysis.run(config | {"luminosity": 2000})
+
+
+def test_a_ratio_replaces_the_generator_weight(config, top):
+    config["selection"]["define"] = {"flat": "1 / genWeight"}
+    config["systematics"] = {"flat": {"up": {"scale_factor": "flat"}}}
+    expected = counts(top.MET_pt, top.weight / top.genWeight)
+    assert varied_yields(analysis.run(config), "flat", 1) == pytest.approx(expected)
 
 
 def test_weight_and_rate_systematics(config, top):

@@ -1,15 +1,23 @@
 """The work on one chunk of one sample, wherever it runs."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import awkward as ak
 import numpy as np
 
 from etmiss import io
 from etmiss.analysis import _mem, _shifts
+from etmiss.analysis._definitions import names_used
 from etmiss.analysis._regions import PRESET_FIELDS, PRESET_LEPTONS, regions
-from etmiss.analysis._tables import Columns, EventTable, Key, Tables, evaluate
+from etmiss.analysis._tables import (
+    COLLISIONS,
+    IDENTIFIERS,
+    Columns,
+    EventTable,
+    Key,
+    Tables,
+    evaluate,
+)
 from etmiss.analysis.config import Config, Variation
 from etmiss.errors import EtmissError, InputError
 from etmiss.selection import Selection
@@ -41,20 +49,14 @@ def process(task: Task) -> Tables:
         raise type(error)(f"sample {task.sample!r}: {where}{error}") from error
 
 
-def variations(config: Config, sample: str) -> Iterator[tuple[str, str, Variation]]:
-    """The systematic, the direction and the change, for each variation of a sample."""
-    for name, systematic in config.systematics.items():
-        for direction, change in (("up", systematic.up), ("down", systematic.down)):
-            if change and sample in config.affected(systematic):
-                yield name, direction, change
-
-
 def _process(task: Task) -> Tables:
     config, fields = task.config, _fields(task)
     events = task.chunk.read(fields)
     nominal = _Selected(task, events, None)
     tables = nominal.tables()
-    for systematic, direction, change in variations(config, task.sample):
+    if config.samples[task.sample].role == "data":
+        tables[COLLISIONS] = nominal.collisions(_collision_numbers(task))
+    for systematic, direction, change in config.variations(task.sample):
         selected = nominal
         if change.moves_events:
             source = task.chunk.read(fields, change.branches) if change.branches else events
@@ -83,6 +85,18 @@ class _Selected:
             columns[name] = evaluate(text, self.events)
         return {Key(): EventTable(self.cutflow, columns), **self.channels}
 
+    def collisions(self, known: list[str]) -> EventTable:
+        """The numbers that tell one collision from another, or 0 where the file has none."""
+        zeros = np.zeros(len(self.rows), np.int64)
+        numbers = {name: ak.to_numpy(self.events[name]) for name in known}
+        columns = {
+            "row": self.rows,
+            "weight": zeros,
+            **dict.fromkeys(IDENTIFIERS, zeros),
+            **numbers,
+        }
+        return EventTable(self.cutflow, columns)
+
     def reweighted(self, scale_factor: str | None) -> Tables:
         """The channels, with a further factor on each event's weight."""
         factors = evaluate(scale_factor or "1", self.events)
@@ -105,29 +119,52 @@ def _selection(task: Task, change: Variation | None) -> Selection:
     factors = filter(None, ("weight", table.scale_factor, sample.scale_factor))
     # The line break ends a comment in the user's expression.
     weight = None if sample.role == "data" else " * ".join(f"({factor}\n)" for factor in factors)
+    cuts = table.cuts
+    if any(each.cut for each in task.config.samples.values()):
+        cuts = {"the sample's own cut": sample.cut or "true"} | cuts
     varied = change.define if change else {}
     # A varied definition takes the place of the nominal one; a new one comes before them all.
     new = {name: text for name, text in varied.items() if name not in table.define}
     define = new | table.define | varied
-    return Selection(table.cuts, objects=table.objects, define=define, weight=weight)
+    if sample.role == "data":
+        # Data lack the branches of the scale factors.
+        unused = names_used(_scale_factors(task.config), define)
+        unused -= names_used([*cuts.values(), *_later(task), *PRESET_LEPTONS], define)
+        define = {name: text for name, text in define.items() if name not in unused}
+    return Selection(cuts, objects=table.objects, define=define, weight=weight)
+
+
+def _scale_factors(config: Config) -> list[str]:
+    changes = [change for name in config.samples for *_, change in config.variations(name)]
+    tables: list[Any] = [config.selection, *config.samples.values(), *changes]
+    return [table.scale_factor for table in tables if table.scale_factor]
+
+
+def _collision_numbers(task: Task) -> list[str]:
+    """Those that a file of real data has. Simulation repeats its numbers from sample to sample."""
+    file = task.chunk.file
+    is_real = task.config.samples[task.sample].role == "data" and not file.options.data
+    return [name for name in IDENTIFIERS if is_real and name in file.fields]
+
+
+def _later(task: Task) -> list[str]:
+    """The expressions that are evaluated on the selected events."""
+    config, channels = task.config, regions(task.config).values()
+    later = [text for region in channels for text in region.expressions]
+    later += [*config.output.columns.values(), *_collision_numbers(task)]
+    later += [each.scale_factor for *_, each in config.variations(task.sample) if each.scale_factor]
+    if task.methods:
+        later += task.methods.expressions
+    if any(region.preset for region in channels):
+        later += [*PRESET_FIELDS, *(x for x in PRESET_LEPTONS if x in task.chunk.file.fields)]
+    return later
 
 
 def _fields(task: Task) -> list[str]:
     """What must be read for the nominal events and every variation."""
-    config, channels = task.config, regions(task.config).values()
-    changes = [change for *_, change in variations(config, task.sample)]
-    later = [text for region in channels for text in region.expressions]
-    later += config.output.columns.values()
-    later += [change.scale_factor for change in changes if change.scale_factor]
-    if task.methods:
-        later += task.methods.expressions
-    if any(region.preset for region in channels):
-        later += [
-            *PRESET_FIELDS,
-            *(name for name in PRESET_LEPTONS if name in task.chunk.file.fields),
-        ]
+    changes, later = [change for *_, change in task.config.variations(task.sample)], _later(task)
     fields = {"entry"}.union(
         *(_selection(task, change).fields_for(*later) for change in (None, *changes)),
         *(change.scale for change in changes),
     )
-    return sorted(field for field in fields if not (config.mem and _mem.provides(field)))
+    return sorted(field for field in fields if not (task.methods and _mem.provides(field)))

@@ -1,9 +1,13 @@
 """Checks across the tables of a config, made before any event is read."""
 
-from etmiss import lsl
+from collections.abc import Collection, Iterable, Mapping
+
+from etmiss import lsl, stats
 from etmiss.analysis import _mem
+from etmiss.analysis._definitions import check_scale_factor, names_used
 from etmiss.analysis._values import require_known
 from etmiss.analysis.config import Config, Limit, Lsl, Role
+from etmiss.io._schemas import STANDARD_FIELDS
 from etmiss.selection import Expression
 from etmiss.stats import _checks as sizes
 
@@ -23,6 +27,9 @@ def check(config: Config) -> None:
         require_known(
             f"simulated sample in systematics.{name}:", systematic.samples or [], simulated
         )
+        if isinstance(size := systematic.normalisation, list):
+            stats.Normalisation(name, (size[0], size[1]))
+    _check_definitions(config)
     for name in config.output.columns:
         taken = name in _WRITTEN_ANYWAY or name.startswith(("rho_max", "lsl_region"))
         if taken or _mem.provides(name) or not name.isidentifier():
@@ -31,6 +38,41 @@ def check(config: Config) -> None:
         _check_limit(config, config.limit)
     if config.lsl:
         _check_lsl(config, config.lsl)
+
+
+def _check_definitions(config: Config) -> None:
+    table = config.selection
+    _check_names("selection", table.define, table.objects, table.define)
+    check_scale_factor("selection", table.scale_factor, table.define)
+    for name, sample in config.samples.items():
+        check_scale_factor(f"samples.{name}", sample.scale_factor, table.define)
+        for systematic, direction, change in config.variations(name):
+            where, define = f"systematics.{systematic}.{direction}", table.define | change.define
+            _check_names(where, change.define, change.scale, table.define)
+            for factor in (table.scale_factor, sample.scale_factor, change.scale_factor):
+                check_scale_factor(where, factor, define)
+            is_scaled = table.scale_factor or sample.scale_factor
+            if is_scaled and "weight" in names_used([change.scale_factor or "1"], {}):
+                raise ValueError(
+                    f"{where}.scale_factor: here 'weight' includes the other scale factors; "
+                    "name the generator weight's branch, such as genWeight"
+                )
+
+
+def _check_names(
+    where: str, defined: Collection[str], collections: Iterable[str], nominal: Mapping[str, str]
+) -> None:
+    if "weight" in defined:
+        raise ValueError(
+            f"{where}.define: 'weight' is the generator weight, which the normalisation relies on; "
+            "give further factors as scale_factor"
+        )
+    for name in collections:
+        if name in nominal and name not in {*STANDARD_FIELDS, *Expression(nominal[name]).names}:
+            raise ValueError(
+                f"{where}: objects and scale act before {name!r} is defined; "
+                "name the collections that it is made of"
+            )
 
 
 def _require_role(config: Config, role: Role, user: str) -> None:

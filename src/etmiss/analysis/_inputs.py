@@ -1,6 +1,7 @@
 """The files of each sample, and the numbers in them that normalise it."""
 
 import itertools
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,11 +45,39 @@ def find_inputs(config: Config) -> dict[str, Input]:
             inputs[name] = _find_input(config, name)
         except EtmissError as error:
             raise type(error)(f"sample {name!r}: {error}") from error
-    for one, other in itertools.combinations(config.names("data"), 2):
-        trees = [{(file.path, file.tree) for file in inputs[name].files} for name in (one, other)]
-        for path, _ in sorted(trees[0] & trees[1]):
-            raise ConfigError(f"{path} would be counted twice: it is in {one!r} and in {other!r}")
+    for one, other in itertools.combinations(inputs, 2):
+        _refuse_shared_files(config, inputs, one, other)
+        _require_same_met(inputs, one, other)
     return inputs
+
+
+def _refuse_shared_files(config: Config, inputs: dict[str, Input], *names: str) -> None:
+    """Only simulation that the config splits in parts, such as by a truth flag, may be shared."""
+    a, b = (config.samples[name] for name in names)
+    differ = (a.cut, a.scale_factor, a.read) != (b.cut, b.scale_factor, b.read)
+    if differ and "data" not in (a.role, b.role):
+        return
+    ours, theirs = (
+        {(os.path.realpath(file.path), file.tree): file.path for file in inputs[name].files}
+        for name in names
+    )
+    for identity in ours.keys() & theirs.keys():
+        raise ConfigError(
+            f"{ours[identity]} would be counted twice: it is in {names[0]!r} and in {names[1]!r}"
+        )
+
+
+def _require_same_met(inputs: dict[str, Input], *names: str) -> None:
+    a, b = files = [inputs[name].files[0] for name in names]
+    is_chosen = any(
+        file.options.met or any(field.startswith("met.") for field in file.options.columns)
+        for file in files
+    )
+    if a.schema == b.schema and a.met and b.met and a.met != b.met and not is_chosen:
+        raise ConfigError(
+            f"sample {names[0]!r} has its MET from {a.met}, but {names[1]!r} from {b.met}: "
+            "choose with met in [read], or in each sample's read"
+        )
 
 
 def _find_input(config: Config, name: str) -> Input:
@@ -61,6 +90,10 @@ def _find_input(config: Config, name: str) -> Input:
         )
     if sample.role == "data" or sample.expected_events:
         return Input(files)
+    if files[0].options.data:
+        raise ConfigError(
+            "data = true would drop its generator weights: set it in the data sample's own read"
+        )
     cross_section = sample.cross_section or io.cross_section(files)
     if cross_section is None:
         raise ConfigError("its files store no cross section: give cross_section, in pb")

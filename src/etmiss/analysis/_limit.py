@@ -84,7 +84,9 @@ def limit(samples: Samples, table: Limit) -> LimitResult:
             seed=config.seed,
         )
         for channel, settings in table.channels.items()
-        if observable(config, channel) == "log_chi" and not settings.control
+        if observable(config, channel) == "log_chi"
+        and not settings.control
+        and len(_signal_and_background(samples, channel)["signal"])
     }
     return infer(table.staterror, separation, compared)
 

@@ -16,10 +16,10 @@ from etmiss import io
 from etmiss._parallel import thread_map
 from etmiss.analysis._figures import figures
 from etmiss.analysis._report import report_html
+from etmiss.analysis._tables import IDENTIFIERS
 from etmiss.analysis.results import FORMAT, Results
 from etmiss.errors import InputError
 
-_IDENTIFIERS = ("run", "lumi", "event")
 _ROWS_AT_ONCE = 200_000
 _RESULTS = "results.json"
 _PATTERNS = (_RESULTS, "report.html", "workspace.json", "plots/*.png", "events/*")
@@ -94,7 +94,7 @@ def _write_report(results: Results, folder: Path) -> None:
 def _write_events(results: Results, sample: str, path: Path) -> None:
     """One row for each input event, in the order of the sample's files."""
     files, selected = results.inputs[sample].files, dict(results.samples[sample].events)
-    identifiers = [name for name in _IDENTIFIERS if all(name in file.fields for file in files)]
+    identifiers = [name for name in IDENTIFIERS if all(name in file.fields for file in files)]
     rows, first = selected.pop("row"), 0
     with io.EventWriter(path) as writer:
         for number, file in enumerate(files):

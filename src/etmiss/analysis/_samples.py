@@ -1,14 +1,15 @@
 """The selected events of every sample, normalised to expected events."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from etmiss.analysis._inputs import Input
-from etmiss.analysis._tables import Columns, Key, Tables, concatenate
+from etmiss.analysis._regions import regions
+from etmiss.analysis._tables import COLLISIONS, IDENTIFIERS, Columns, Key, Tables, concatenate
 from etmiss.analysis.config import Config, Systematic
 from etmiss.errors import ConfigError
 from etmiss.selection import Cutflow
@@ -79,6 +80,42 @@ class Samples:
                 if np.isin(rows[0], rows[1]).any():
                     return one, other
         return None
+
+    def refuse_repeated_collisions(self) -> None:
+        """Overlapping trigger streams, or a job that ran twice, would look like an excess."""
+        if not (names := self.config.names("data")):
+            return
+        columns = self.columns(names, COLLISIONS)
+        # Run 1 and event 0 are what pseudo-data and converters write for want of numbers.
+        real = (columns["run"] > 1) & (columns["event"] != 0)
+        numbers = np.column_stack([columns[name][real] for name in IDENTIFIERS])
+        distinct, counts = np.unique(numbers, axis=0, return_counts=True)
+        if len(distinct) < len(numbers) and np.ptp(distinct[:, 2]) > 0:
+            run, _, event = distinct[counts > 1][0]
+            raise ConfigError(
+                f"{len(numbers) - len(distinct):,} selected data events are repeats, such as run "
+                f"{run}, event {event}: remove a file that is there twice, or give one of two "
+                'overlapping streams a cut, as in cut = "not HLT_IsoMu24"'
+            )
+
+    def misnormalised(self) -> Iterator[str]:
+        """A note for each channel whose data are nowhere near the simulation."""
+        names = self.config.names
+        if self.config.blind or not (names("data") and names("background")):
+            return
+        for key in regions(self.config):
+            data, background, signal = (
+                sum(self._tables[name][key].cutflow[-1].weight for name in names(role))
+                for role in ("data", "background", "signal")
+            )
+            nearest = min(max(data, background), background + signal)
+            low, high = sorted((data, nearest))
+            if high > 3 * low and (high - low) ** 2 > 5**2 * high:
+                yield (
+                    f"the {key.method} channel {key.channel!r} has {data:,.0f} data events for a "
+                    f"background of {background:.4g}: check luminosity (fb⁻¹), cross_section (pb) "
+                    "and sum_of_weights"
+                )
 
     def has_effect(self, systematic: str) -> bool:
         """Whether it changes any event of any channel."""

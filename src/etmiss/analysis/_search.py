@@ -1,5 +1,6 @@
 """The ``[lsl]`` table: scores, searches and expected significances, channel by channel."""
 
+import re
 import warnings
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -139,7 +140,11 @@ class _Channel:
         injected = [self._injected(table.inject)] if table.inject else []
         data = values_of(concatenate([self.samples.columns(names, self.key), *injected]))
         spheres = table.score.model_dump()
-        scores = lsl.score(data, **self.common, **spheres)
+        try:
+            scores = lsl.score(data, **self.common, **spheres)
+        except InputError as error:
+            hint = " (these are keys of [lsl.score])" if re.search("n_min|n_b", str(error)) else ""
+            raise type(error)(f"{error}{hint}") from error
         self._keep("rho_max", ak.to_numpy(scores.rho_max))
         found = {"scores": scores, "injected": sum(len(each["row"]) for each in injected)}
 

@@ -24,6 +24,11 @@ class Key:
     direction: str = ""  # "up" or "down"
 
 
+IDENTIFIERS = ("run", "lumi", "event")
+# The table of those numbers, for the selected data.
+COLLISIONS = Key("collisions")
+
+
 class EventTable(NamedTuple):
     """The events that pass. Their columns include ``row``, in the input, and ``weight``."""
 

@@ -4,6 +4,7 @@
 # ruff: noqa: RUF012, TRY004
 
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -28,7 +29,6 @@ from etmiss.analysis._values import (
     as_list,
     require_known,
 )
-from etmiss.selection import Expression
 
 MAX_BINS = 200
 
@@ -38,12 +38,6 @@ Role = Literal["signal", "background", "data", "null"]
 def _read_options(options: dict[str, Any]) -> dict[str, Any]:
     io.Options.from_keywords(options)
     return options
-
-
-def _without_generator_weight(text: str) -> str:
-    if twice := {"weight", "genWeight", "mcWeight"}.intersection(Expression(text).names):
-        raise ValueError(f"the generator weight is always applied: leave {min(twice)!r} out")
-    return text
 
 
 def _bins(bins: int | list[float]) -> int | list[float]:
@@ -61,7 +55,6 @@ def _preset(name: str) -> str:
 
 
 ReadOptions = Annotated[dict[str, Any], AfterValidator(_read_options)]
-ScaleFactor = Annotated[Formula, AfterValidator(_without_generator_weight)]
 Bins = Annotated[Count | list[float], AfterValidator(_bins)]
 
 
@@ -73,7 +66,8 @@ class Sample(Table):
     cross_section: Positive | None = None
     sum_of_weights: Positive | Literal["events"] | None = None
     expected_events: Positive | None = None
-    scale_factor: ScaleFactor | None = None
+    scale_factor: Formula | None = None
+    cut: Formula | None = None
     read: ReadOptions = {}
 
     @model_validator(mode="after")
@@ -93,7 +87,7 @@ class Selection(Table):
     objects: dict[str, Formula] = {}
     define: dict[str, Formula] = {}
     cuts: NamedFormulas = {}
-    scale_factor: ScaleFactor | None = None
+    scale_factor: Formula | None = None
 
 
 class Hypothesis(Table):
@@ -145,7 +139,7 @@ class Mem(Table):
 class Variation(Table):
     """``up`` or ``down`` of a systematic: what differs from the nominal sample."""
 
-    scale_factor: ScaleFactor | None = None
+    scale_factor: Formula | None = None
     scale: dict[str, Positive] = {}
     define: dict[str, Formula] = {}
     branches: dict[str, Any] = {}
@@ -309,6 +303,13 @@ class Config(Table):
     def affected(self, systematic: Systematic) -> list[str]:
         """The samples that a systematic changes."""
         return systematic.samples or self.names("signal", "background")
+
+    def variations(self, sample: str) -> Iterator[tuple[str, str, Variation]]:
+        """The systematic, the direction and the change, for each variation of a sample."""
+        for name, systematic in self.systematics.items():
+            for direction, change in (("up", systematic.up), ("down", systematic.down)):
+                if change and sample in self.affected(systematic):
+                    yield name, direction, change
 
     @property
     def blind(self) -> bool:

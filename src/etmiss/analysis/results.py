@@ -97,6 +97,11 @@ def conclude(
 ) -> Results:
     """From the selected events of every sample to the limits and searches."""
     samples = Samples(config, inputs, tables)
+    samples.refuse_repeated_collisions()
+    # A fit to such data may fail, so this is said first.
+    early = list(samples.misnormalised())
+    for note in early:
+        warnings.warn(note, EtmissWarning, stacklevel=3)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EtmissWarning)
         limit = _limit.limit(samples, config.limit) if config.limit else None
@@ -118,4 +123,4 @@ def conclude(
         warnings.warn(note, EtmissWarning, stacklevel=3)
     hidden = config.names("data") if config.blind else []
     shown = {name: samples.result(name) for name in config.samples if name not in hidden}
-    return Results(config, dict(inputs), shown, limit, lsl, tuple(dict.fromkeys(notes)))
+    return Results(config, dict(inputs), shown, limit, lsl, (*early, *dict.fromkeys(notes)))
