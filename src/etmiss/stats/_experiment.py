@@ -48,6 +48,8 @@ class Experiment:
         point, _ = self._fit(min(mu, self._ceiling))
         if 0 < mu < self._ceiling and self._best_mu < mu and self._overshoot(mu) > 0:
             tolerance = 1e-3 * self.resolution(self._best_mu)
+            # With data far from the model, a second fit there may end elsewhere.
+            self._fits[self._best_mu] = self._fit(None)
             self._ceiling = brentq(self._overshoot, self._best_mu, mu, xtol=tolerance)
             point, _ = self._fit(self._ceiling)
         moved: Floats = _with_mu(point, self.likelihood.poi, mu)[0]
