@@ -16,7 +16,17 @@ import susy_points
 from _measure import print_table
 from matplotlib.figure import Figure
 from susy_events import PAPER_LUMINOSITY
-from susy_reach import AMSB, GMSB, LUMINOSITIES, MSUGRA, Contours, all_contours, reach_figure, table
+from susy_reach import (
+    AMSB,
+    GMSB,
+    LUMINOSITIES,
+    MSUGRA,
+    Contours,
+    all_contours,
+    ratios,
+    reach_figure,
+    table,
+)
 
 from etmiss.plot._style import _STYLE
 
@@ -36,7 +46,9 @@ def figures(contours: Contours) -> Iterator[Figure]:
 
 
 @click.command(help=__doc__.splitlines()[0])
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), default="results/susy")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), default="build/susy-figures"
+)
 def main(out: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     print_table(*susy_checks.yields())
@@ -44,6 +56,7 @@ def main(out: Path) -> None:
     print(susy_points.false_alarms(), end="\n\n")
     contours = all_contours()
     print_table(*table(contours))
+    print_table(*ratios(contours))
     with plt.style.context(_STYLE):
         for number, figure in enumerate(figures(contours), start=1):
             figure.savefig(out / f"susy_{number}.png", dpi=90)

@@ -160,7 +160,7 @@ def distortion_figure() -> Figure:
             label += f": {s[0]:.0f} signal and {b[0]:.0f} background events"
             ax.plot((s / (s + b))[shown], s[shown] / s[0], style, label=label)
         ax.set(xlabel="Purity", ylabel="Efficiency after the preselection", title=title)
-        ax.set(xlim=(0, 1), ylim=(0, 1.05))
-        ax.legend(loc="lower left")
+        ax.set(xlim=(0, 1), ylim=(0, 1.25))
+        ax.legend(loc="upper right")
     figure.suptitle("mSUGRA, $m_0$ = 1000 GeV, $m_{1/2}$ = 900 GeV; inclusive, 10 fb$^{-1}$")
     return figure

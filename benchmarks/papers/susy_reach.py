@@ -27,7 +27,7 @@ CHANNELS = {
     "inclusive": "inclusive",
     "zero_lepton": "0 leptons",
     "one_lepton": "1 lepton",
-    "combined": "0 and 1 lepton combined",
+    "combined": "combined",
 }
 _MEASURES = [
     *((method, criterion) for criterion in CRITERIA for method in ("LSL", "cuts")),
@@ -124,6 +124,25 @@ def table(contours: Contours) -> Table:
     return header, rows
 
 
+def ratios(contours: Contours) -> Table:
+    """LSL's reach over that of the cuts: the median and range, where both are inside the grid."""
+    found: dict[tuple[str, int], dict[str, list[float]]] = {}
+    for key, contour in contours.items():
+        if key.method == "LSL":
+            pairs = zip(
+                contour.values(), contours[key._replace(method="cuts")].values(), strict=True
+            )
+            row = found.setdefault((CHANNELS[key.channel], key.luminosity), {})
+            values = row.setdefault(key.criterion, [])
+            values += [ours.y / cuts.y for ours, cuts in pairs if not (ours.beyond or cuts.beyond)]
+    rows = [
+        [channel, str(luminosity)]
+        + [f"{np.median(r):.2f} ({min(r):.2f}–{max(r):.2f})" for r in row.values()]
+        for (channel, luminosity), row in found.items()
+    ]
+    return ["Channel", "fb⁻¹", *CRITERIA], rows
+
+
 def reach_figure(
     contours: Contours, model: Model, luminosities: Sequence[int], channels: Sequence[str]
 ) -> Figure:
@@ -148,7 +167,7 @@ def reach_figure(
                 ):
                     _draw(ax, contour, colour(key.luminosity, key.method), _LINES[key.method])
             ax.set(xlabel=model.x, ylabel=f"{model.y} [{model.unit}]")
-            ax.set_title(CRITERIA[criterion] + f", {CHANNELS[channel]}" * (len(channels) > 1))
+            ax.set_title(f"{CHANNELS[channel]}: " * (len(channels) > 1) + CRITERIA[criterion])
             ax.label_outer()
 
     names = {"cuts": "Optimised cuts"}
