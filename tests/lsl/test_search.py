@@ -123,6 +123,33 @@ def test_counts_and_absent_objects_stay_put_under_a_variation_of_other_rows():
     assert result.p_value > 0.02
 
 
+@pytest.mark.parametrize("second", ["count", "hardest"])
+def test_events_that_hop_between_discrete_values_raise_no_alarm(second):
+    def features(jets, scale):
+        passing = np.where(scale * jets > 30, scale * jets, 0)
+        other = np.sum(passing > 0, axis=1) if second == "count" else passing.max(axis=1)
+        return np.column_stack([scale * jets.sum(axis=1), other])
+
+    def p_value(seed):
+        rng = np.random.default_rng(seed)
+        data, jets = (rng.exponential(25, (events, 4)) for events in (2000, 6000))
+        varied = lsl.Variation(up=features(jets, 1.05), down=features(jets, 0.95))
+        weights = rng.uniform(0.2, 0.4, 6000)
+        arguments = (features(data, 1.025), features(jets, 1), weights)
+        return lsl.search(*arguments, toys=31, systematics={"jes": varied}).p_value
+
+    assert np.median([p_value(seed) for seed in range(9)]) > 0.2
+
+
+def test_a_few_vanishing_weights_do_not_pin_a_mirrored_variation():
+    rng = np.random.default_rng(9)
+    reference = rng.exponential(size=10_000)
+    up = np.exp(0.1 * (reference - 1)) * np.where(np.arange(10_000) < 20, 1e-3, 1)
+    varied = {"pile-up": lsl.Variation(up_weights=up)}
+    result = lsl.search(rng.exponential(1 / 1.1, 5000), reference, toys=1, systematics=varied)
+    assert result.pulls["pile-up"] == pytest.approx(-1, abs=0.4)
+
+
 def test_a_null_sample_finds_the_signal_too():
     data, reference = with_bumps()
     (null,) = falling(5, 3000)

@@ -36,15 +36,17 @@ def _moved(nominal: Sample, varied: Sample, smooth: bool) -> Floats:
     return nominal.points + np.column_stack(shifts)
 
 
+def discrete_values(nominal: Floats, varied: Floats) -> Floats:
+    """Counts, and markers such as 0 for an absent jet: values that a variation leaves in place."""
+    distinct, counts = np.unique(nominal, return_counts=True)
+    shared = np.isin(distinct, varied)
+    frequent = counts >= max(3, 0.001 * len(nominal))
+    return np.compress(shared & (frequent | (counts[shared].sum() > len(nominal) / 2)), distinct)
+
+
 def _quantile_shift(nominal: Sample, varied: Sample, smooth: bool) -> Floats:
     """The shift that turns one feature's distribution into the varied one, thresholds staying."""
-    values = nominal.points
-    distinct, counts = np.unique(values, return_counts=True)
-    shared = np.isin(distinct, varied.points)
-    # Counts, and markers such as 0 for an absent jet, stay where they are.
-    atoms = distinct[
-        shared & ((counts > 0.01 * len(nominal)) | (counts[shared].sum() > len(nominal) / 2))
-    ]
+    values, atoms = nominal.points, discrete_values(nominal.points, varied.points)
     nominal, varied = (s[~np.isin(s.points, atoms)] for s in (nominal, varied))
     steps = min(min(len(nominal), len(varied)) // _EVENTS_PER_KNOT, _MOST_KNOTS)
     if steps < 1 or min(nominal.weights.sum(), varied.weights.sum()) <= 0:

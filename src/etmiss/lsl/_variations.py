@@ -9,10 +9,11 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from etmiss.errors import InputError
 from etmiss.lsl._inputs import Columns, Floats, Integers, Sample, read_weights
-from etmiss.lsl._matching import matched
+from etmiss.lsl._matching import discrete_values, matched
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,9 @@ class Change:
 
     def mirrored(self) -> "Change":
         shift = None if self.shift is None else -self.shift
-        return Change(shift, 1 / np.where(self.factor > 0, self.factor, 0.5))
+        # A weight that nearly vanishes one way must not explode the other way.
+        rises = self.factor > 1
+        return Change(shift, np.where(rises, 1 / np.maximum(self.factor, 1), 2 - self.factor))
 
 
 Morph = tuple[Change, Change]
@@ -111,22 +114,33 @@ def _rate_change(name: str, given: Variation, processes: Any) -> Change:
 
 def _change(label: str, events: Any, weights: Any, columns: Columns, reference: Sample) -> Change:
     points = reference.points if events is None else columns.points(events, label)
-    paired = _same_events(reference.points, points)
+    paired, hops = points.shape == reference.points.shape, False
+    if paired and events is not None:
+        hopping = _hopping(reference.points, points)
+        paired, hops = _same_events(reference.points, points, hopping), bool(hopping.any())
     if weights is None:
         if not paired and np.ptp(reference.weights) > 0:
             raise InputError(f"{label} has other events than the reference, and needs its weights")
         weights = reference.weights if paired else reference.weights[0]
     varied = Sample(points, read_weights(weights, len(points), label))
     present = reference.weights != 0
-    if not paired or np.any(varied.weights[~present]):
+    if not paired or hops or np.any(varied.weights[~present]):
         return Change(*matched(reference, varied))
     factor = varied.weights / np.where(present, reference.weights, 1)
     return Change(None if events is None else points - reference.points, factor)
 
 
-def _same_events(nominal: Floats, varied: Floats) -> bool:
-    """Whether row i of both is one event. Rows that have slipped are far from correlated."""
-    if nominal.shape != varied.shape:
-        return False
+def _hopping(nominal: Floats, varied: Floats) -> NDArray[np.bool_]:
+    """Where a row leaves or enters a discrete value. No event lies part of that way."""
+    columns = [
+        (old != new) & np.isin([old, new], discrete_values(old, new)).any(axis=0)
+        for old, new in zip(nominal.T, varied.T, strict=True)
+    ]
+    return np.column_stack(columns)
+
+
+def _same_events(nominal: Floats, varied: Floats, hopping: NDArray[np.bool_]) -> bool:
+    """Whether row i of both is one event. Rows that have slipped jump far, or mostly hop."""
     first, second = ((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300) for x in (nominal, varied))
-    return bool(np.all(np.mean(first * second, axis=0) > 0.9))
+    far = np.abs(first - second) > 1
+    return bool(np.mean(far & ~hopping, axis=0).max() < 0.005 and far.mean(axis=0).max() < 0.25)
