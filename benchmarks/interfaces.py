@@ -102,7 +102,7 @@ def interface_rows(job: Path) -> Iterator[list[str]]:
     small = job.with_name("small.toml")
     text = job.read_text(encoding="utf-8").replace("bins = 20", "bins = 2\ntoys = 0")
     small.write_text(
-        text.replace("[selection.cuts]", '[selection.cuts]\nfew = "entry < 33"'), "utf-8"
+        text.replace("[selection.cuts]", '[selection.cuts]\nfew = "entry % 900 == 0"'), "utf-8"
     )
     command_line(small, "--workers", 1)  # compiles
 

@@ -114,7 +114,7 @@ def hww(project_root):
     """The packaged example, cut down to a few hundred events."""
     folder = project_root / "src/etmiss/analysis/examples/hww"
     config = tomllib.loads((folder / "hww.toml").read_text(encoding="utf-8"))
-    config["selection"]["cuts"]["few"] = "entry < 300"
+    config["selection"]["cuts"]["few"] = "entry % 30 == 0"
     del config["lsl"]
     return config | {"folder": folder, "limit": {"bins": 4, "toys": 0}}
 

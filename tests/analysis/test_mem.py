@@ -86,13 +86,13 @@ def test_a_process_from_madgraph(higgs):
 
 
 def test_a_missing_lepton_has_a_status_and_is_counted(hww, tmp_path):
-    hww["selection"]["cuts"] = {"few": "entry < 300"}
+    hww["selection"]["cuts"] = {"few": "entry % 30 == 0"}
     results = analysis.run(hww, tmp_path, workers=1, chunk_size=100_000)
-    rows = uproot.open(tmp_path / "events/WW.root")["etmiss"].arrays(entry_stop=300)
+    rows = uproot.open(tmp_path / "events/WW.root")["etmiss"].arrays()
     invalid = np.sum(ak.to_numpy(rows.mem_status) == mem.Status.INVALID_INPUT)
     cutflow = results.samples["WW"].channels["limit main"]
     assert invalid > 0
-    assert cutflow["observable is defined"].events == 300 - invalid
+    assert cutflow["observable is defined"].events == ak.sum(rows.selected) - invalid
     assert results.limit.yields["main"].backgrounds["WW"].sum() == pytest.approx(cutflow[-1].weight)
 
 
