@@ -2,7 +2,7 @@
 
     python benchmarks/lsl_calibration.py {null,systematics,tail,paper}
 
-Every experiment has its own data, its own reference and 199 toys. Each part takes up to 8
+Every experiment has its own data, its own reference and 199 toys. Each part takes up to 9
 CPU-minutes.
 """
 

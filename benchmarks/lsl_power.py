@@ -3,7 +3,7 @@
     python benchmarks/lsl_power.py [--others]
 
 Every experiment has its own data and reference. The null distribution is shared: 32 toys from each
-of 625 experiments without a signal. Nothing is extrapolated. About 3 CPU-minutes, or 6 for the
+of 625 experiments without a signal. Nothing is extrapolated. About 4 CPU-minutes, as for the
 other cases.
 """
 
