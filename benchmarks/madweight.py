@@ -95,6 +95,7 @@ def run_ours(case, visible, met, rtol, seeds):
     def integrate(seed):
         return mem.integrate(case.process, visible, met=met, rtol=rtol, seed=seed, workers=1)
 
+    integrate(0)  # plans and compiles, as MadWeight's build is not timed either
     seconds, results = timed(lambda: ak.concatenate([integrate(seed) for seed in seeds]))
     weights = np.exp(results.log_weight.to_numpy()).reshape(len(seeds), -1)
     return weights, seconds / weights.size
@@ -102,12 +103,12 @@ def run_ours(case, visible, met, rtol, seeds):
 
 def compare(case, factor):
     visible, met = first_events(case, factor * max(case.events_by_goal.values()))
-    long_run, _ = run_ours(case, visible, met, LONG_RUN, seeds=[0])
+    long_run = mem.integrate(case.process, visible, met=met, rtol=LONG_RUN, workers=1).log_weight
     for goal, count in case.events_by_goal.items():
         first = slice(factor * count)
         events, truth = (
             ({name: p[first] for name, p in visible.items()}, met[first]),
-            long_run[0, first],
+            np.exp(long_run[first].to_numpy()),
         )
         theirs, their_time = run_madweight(case, *events, goal)
         ours, our_time = run_ours(case, *events, GOAL, seeds=range(1, SEEDS + 1))

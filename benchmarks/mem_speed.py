@@ -1,4 +1,4 @@
-"""The matrix-element method on one core: χ against the paper's procedure, and every process."""
+"""The matrix-element method: χ against the paper's procedure, and every process."""
 
 import argparse
 import functools
@@ -97,6 +97,16 @@ def first_calls():
         yield method, duration(cold), duration(warm), duration(np.median(calls))
 
 
+def two_cores():
+    chi = mem.Discriminant(signal=mem.processes.higgs_ww(), backgrounds=[mem.processes.ww()])
+    events = dimuons("background")
+    chi(*part(events, slice(1)))
+    one, new, warm = (
+        timed(functools.partial(chi, *events, workers=n), wall=True)[0] for n in (1, 2, 2)
+    )
+    yield f"{len(events[1]):,}", duration(one), f"{one / new:.2f}", f"{one / warm:.2f}"
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--restarted", type=int, default=100, help="events for the baseline")
@@ -107,4 +117,7 @@ if __name__ == "__main__":
     header = ["Process", *(f"Maximum, {size}" for size in SIZES), "Speed over 500 restarts"]
     print_table([*header, "Integral", "Integral / maximum"], every_process())
     print_table(["χ", "First run ever", "A new process", "A warm call, one event"], first_calls())
+    print_table(
+        ["Events", "χ on one core", "Speed on two, new workers", "Warm workers"], two_cores()
+    )
     print(f"Peak memory: {peak_megabytes():.0f} MB.")
