@@ -3,6 +3,7 @@
 import argparse
 import functools
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,7 @@ def against_the_paper(restarted):
 
 
 def own_amplitudes():
-    """The same formula for sleptons, as numba's scalar function and as a traced one."""
+    """The same formula for sleptons, as numba's scalar function and traced, and MadGraph's WW."""
 
     def pair(p, parameters):
         value = ((p[0][1] + p[1][1]) ** 2 + (p[0][2] + p[1][2]) ** 2) / p[4][0] ** 2
@@ -63,6 +64,12 @@ def own_amplitudes():
             built_in.order, built_in.parameters, initial=built_in.initial[:1], vectorised=vectorised
         )
         yield label, process.replace(amplitude=decorate(pair))
+    if shutil.which("mg5_aMC"):
+        definition = "p p > w+ w-, w+ > mu+ vm, w- > mu- vm~"
+        yield (
+            "WW from MadGraph",
+            mem.madgraph.process(definition, windows=mem.processes.ww().windows),
+        )
 
 
 def every_process():
