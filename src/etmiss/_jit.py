@@ -45,7 +45,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(**options)(function))
 
 
