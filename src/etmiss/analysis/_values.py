@@ -1,11 +1,11 @@
 """The kinds of value that a config holds."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from etmiss._names import name_hint
 from etmiss.selection import Expression
 
 
@@ -13,8 +13,7 @@ def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> No
     """Refuse the first name that is not known, and say what may have been meant."""
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name.lower(), known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            hint = name_hint(name.lower(), known)
             raise ValueError(f"unknown {kind} {name!r}" + (f"; {hint}" if known else ""))
 
 

@@ -11,10 +11,10 @@ Leptons are massless electrons or muons. Rates are those of one flavour for each
 """
 
 import dataclasses
-import difflib
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from etmiss._names import name_hint
 from etmiss.errors import InputError
 from etmiss.mem.amplitudes import diboson, drell_yan, top
 from etmiss.mem.amplitudes.interface import Amplitude
@@ -137,9 +137,7 @@ def _build(
     known = [*keys, *amplitude.parameters, "transfer"]
     for key in options:
         if key not in known:
-            close = difflib.get_close_matches(key, known, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(known)}"
-            raise InputError(f"{amplitude.name} has no option {key!r}; {hint}")
+            raise InputError(f"{amplitude.name} has no option {key!r}; {name_hint(key, known)}")
     for key in ("windows", "transfer"):
         if not isinstance(options.get(key, {}), Mapping):
             raise InputError(

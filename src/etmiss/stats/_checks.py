@@ -1,6 +1,5 @@
 """Size limits, and the checks of arguments that several functions share."""
 
-import difflib
 import numbers
 from collections.abc import Collection
 from typing import Any
@@ -9,6 +8,7 @@ import awkward as ak
 import numpy as np
 from numpy.typing import NDArray
 
+from etmiss._names import name_hint
 from etmiss.errors import InputError, LimitError
 
 Floats = NDArray[np.float64]
@@ -43,9 +43,7 @@ def check_cl(cl: float) -> None:
 
 def check_known(what: str, name: object, known: Collection[str]) -> None:
     if name not in known:
-        close = difflib.get_close_matches(str(name), known, n=1)
-        hint = f"did you mean {close[0]!r}?" if close else f"choose from {list(known)}"
-        raise InputError(f"unknown {what} {name!r}; {hint}")
+        raise InputError(f"unknown {what} {name!r}; {name_hint(str(name), known)}")
 
 
 def floats(what: str, values: Any) -> Floats:
