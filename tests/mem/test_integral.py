@@ -191,3 +191,13 @@ def test_a_cutoff_is_a_cut_on_the_mass(higgs, dimuons):
     cut = weight(mem.processes.higgs_ww(cutoff=math.inf, cuts=near), *events)
     assert 0 < np.count_nonzero(cut) < len(cut)
     np.testing.assert_allclose(weight(higgs, *events), cut, rtol=0.01)
+
+
+def test_max_evaluations_stops_an_event_and_says_so(ww, dimuons):
+    events = dimuons("background", 3)
+    stopped = mem.integrate(ww, *events, rtol=1e-4, max_evaluations=5000)
+    assert ak.all(stopped.status == mem.Status.NOT_CONVERGED)
+    assert ak.all(stopped.evaluations < 15_000)
+    assert ak.all(
+        abs(stopped.log_weight - np.log(weight(ww, *events))) < 5 * stopped.relative_error
+    )

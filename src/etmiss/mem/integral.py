@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -58,8 +58,7 @@ def integrate(
     ``relative_error``, ``status``, and the number of ``evaluations``.
     """
     columns = _events.gather([process], visible, met)
-    calculation = Integral.of(process, rtol, normalise, seed)
-    calculation = replace(calculation, max_evaluations=max_evaluations)
+    calculation = Integral.of(process, rtol, normalise, seed, max_evaluations)
     return per_event(calculation, columns, workers, executor)
 
 
@@ -111,14 +110,21 @@ class Integral:
     max_evaluations: int | None = None
 
     @classmethod
-    def of(cls, process: Process, rtol: float, normalise: bool, seed: int) -> "Integral":
+    def of(
+        cls,
+        process: Process,
+        rtol: float,
+        normalise: bool,
+        seed: int,
+        max_evaluations: int | None = None,
+    ) -> "Integral":
         check_rtol(rtol)
         divisor = (
             cross_section(process, rtol=max(rtol / 5, MIN_RTOL), seed=seed).value
             if normalise
             else 1.0
         )
-        return cls(process, rtol, divisor, seed)
+        return cls(process, rtol, divisor, seed, max_evaluations)
 
     def __call__(self, columns: _events.Columns) -> NDArray[np.void]:
         engine = _engine.for_integral(self.process, self.rtol)
